@@ -1,0 +1,17 @@
+"""One slide of a batch, as a manifest row describes it."""
+
+from dataclasses import dataclass, field
+from pathlib import Path
+
+
+@dataclass(frozen=True)
+class Entry:
+    slide: Path
+    name: str  # as the user wrote it, with forward slashes
+    annotation: Path | None = None
+    label: str | None = None
+    patient: str | None = None
+    domain: str | None = None
+    split: str | None = None
+    mpp: float | None = None
+    columns: dict[str, str] = field(default_factory=dict)  # the whole row, to carry along

@@ -1,0 +1,45 @@
+"""The errors that users see. Each message names the file, the cause and the way out."""
+
+
+class SteadyslideError(Exception):
+    """An input or a check failed; commands print the message and exit with status 1."""
+
+
+class SettingsError(SteadyslideError):
+    """params.yaml or an option is wrong."""
+
+
+class ManifestError(SteadyslideError):
+    """A manifest can't be read, or contradicts itself."""
+
+
+class SlideError(SteadyslideError):
+    """A slide is missing, unreadable or not a brightfield image."""
+
+
+class PixelSizeError(SlideError):
+    """A slide has no believable µm/px."""
+
+
+class AnnotationError(SteadyslideError):
+    """An annotation can't be read, or doesn't fit its slide."""
+
+
+class BundleError(SteadyslideError):
+    """A model bundle is missing, damaged or too new."""
+
+
+class OutputError(SteadyslideError):
+    """Writing a result would destroy a file that isn't ours."""
+
+
+class CheckError(SteadyslideError):
+    """A data check or the release gate failed."""
+
+
+class TrainingError(SteadyslideError):
+    """Training can't start or go on."""
+
+
+class TrackingError(SteadyslideError):
+    """MLflow can't be reached, or lacks what was asked for."""

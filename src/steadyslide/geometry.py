@@ -1,0 +1,88 @@
+"""Pixel grids and boxes: pure arithmetic that needs no slide."""
+
+import math
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import NamedTuple, NewType
+
+import numpy as np
+from numpy.typing import NDArray
+
+MicronsPerPx = NewType("MicronsPerPx", float)
+
+Pixels = NDArray[np.uint8]
+Mask = NDArray[np.bool_]
+Floats = NDArray[np.float32]
+
+
+class Box(NamedTuple):
+    """A rectangle in the pixels of some grid."""
+
+    x: int
+    y: int
+    width: int
+    height: int
+
+    @property
+    def right(self) -> int:
+        return self.x + self.width
+
+    @property
+    def bottom(self) -> int:
+        return self.y + self.height
+
+    @property
+    def is_empty(self) -> bool:
+        return self.width <= 0 or self.height <= 0
+
+    def grown(self, margin: int) -> "Box":
+        return Box(
+            self.x - margin, self.y - margin, self.width + 2 * margin, self.height + 2 * margin
+        )
+
+    def clipped(self, limits: "Box") -> "Box":
+        x, y = max(self.x, limits.x), max(self.y, limits.y)
+        right, bottom = min(self.right, limits.right), min(self.bottom, limits.bottom)
+        return Box(x, y, max(right - x, 0), max(bottom - y, 0))
+
+    def coarsened(self, factor: int) -> "Box":
+        """Return the smallest box that covers this one on a grid `factor` times coarser."""
+        x, y = self.x // factor, self.y // factor
+        return Box(x, y, math.ceil(self.right / factor) - x, math.ceil(self.bottom / factor) - y)
+
+    def refined(self, factor: int) -> "Box":
+        return Box(*(value * factor for value in self))
+
+    def within(self, outer: "Box") -> tuple[slice, slice]:
+        """Return the (rows, columns) of this box in an array that holds `outer`."""
+        return (
+            slice(self.y - outer.y, self.bottom - outer.y),
+            slice(self.x - outer.x, self.right - outer.x),
+        )
+
+    def blocks(self, side: int) -> Iterator["Box"]:
+        """Cut into squares, row by row; those at the right and bottom are cut short."""
+        for y in range(self.y, self.bottom, side):
+            for x in range(self.x, self.right, side):
+                yield Box(x, y, side, side).clipped(self)
+
+
+@dataclass(frozen=True)
+class Grid:
+    """A raster laid over a slide from its top left corner.
+
+    Column i covers level-0 x from i * scale_x to (i + 1) * scale_x, and rows likewise.
+    """
+
+    width: int
+    height: int
+    scale_x: float
+    scale_y: float
+
+    @property
+    def box(self) -> Box:
+        return Box(0, 0, self.width, self.height)
+
+    def coarsened(self, factor: int) -> "Grid":
+        _, _, width, height = self.box.coarsened(factor)
+        return Grid(width, height, self.scale_x * factor, self.scale_y * factor)
