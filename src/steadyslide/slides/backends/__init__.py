@@ -1,0 +1,1 @@
+"""One module per way of decoding a slide; each hands out fixed tiles."""
