@@ -1,0 +1,41 @@
+"""What a pixel or a tile counts as, in training and in evaluation alike."""
+
+from typing import Literal
+
+import numpy as np
+
+from steadyslide.annotations.truth import OTHER, TARGET, UNLABELLED
+from steadyslide.geometry import Mask, Pixels
+from steadyslide.settings.data import BackgroundSettings
+from steadyslide.slides.background import mode_range_proportion, sharpest_edge
+
+GLASS = 2  # trained on as "not the target", but kept out of metrics, which it would flatter
+
+_MIN_TISSUE_SHARE = 0.25
+
+
+def mark_glass(labels: Pixels, tissue: Mask) -> Pixels:
+    """Target that lies off the tissue stays target, so that it is scored as missed."""
+    return np.where(tissue | (labels == TARGET), labels, np.uint8(GLASS))
+
+
+def is_background(pixels: Pixels, tissue: Mask, settings: BackgroundSettings) -> bool:
+    """Say whether a tile is too empty to classify."""
+    if settings.rule == "tissue":
+        return bool(np.count_nonzero(tissue) < _MIN_TISSUE_SHARE * tissue.size)
+    return (
+        mode_range_proportion(pixels) > settings.max_mode_share
+        or sharpest_edge(pixels) < settings.min_edge
+    )
+
+
+def tile_label(labels: Pixels, partly_covered: Literal["ignore", "other"]) -> int:
+    """Return a tile's class: the target only if all of it is."""
+    target = np.count_nonzero(labels == TARGET)
+    if target == labels.size:
+        return TARGET
+    # What is unlabelled may hide the target, so it must be the lesser part.
+    mostly_known = np.count_nonzero(labels == UNLABELLED) < labels.size / 2
+    if not mostly_known or (target and partly_covered == "ignore"):
+        return UNLABELLED
+    return OTHER if np.any(labels == OTHER) else UNLABELLED

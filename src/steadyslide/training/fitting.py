@@ -1,0 +1,171 @@
+"""The training loop. It needs Keras with any backend, and neither DVC nor MLflow."""
+
+import json
+import math
+import shutil
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from itertools import count
+from pathlib import Path
+from typing import Any
+
+import keras
+import numpy as np
+
+from steadyslide.batch.progress import progress
+from steadyslide.errors import TrainingError
+from steadyslide.files import drafting, write_json
+from steadyslide.settings.data import Task
+from steadyslide.settings.training import RunSettings, TrainSettings
+from steadyslide.tiles.shards import TileStore
+from steadyslide.training.batches import Batches, Examples, stack
+from steadyslide.training.distortions import Distorter
+from steadyslide.training.loss import StabilityModel, cross_entropy
+from steadyslide.training.networks import build_network, load_start_weights
+
+Epoch = dict[str, float]  # epoch, loss and val_bce
+
+_BEST = "best.weights.h5"
+_STATE = "state.weights.h5"
+_HISTORY = "history.json"
+_VALIDATION_BATCH = 64
+
+
+@dataclass(frozen=True)
+class Job:
+    name: str
+    task: Task
+    mpp: float
+    train: TileStore
+    val: TileStore
+    settings: TrainSettings
+    run: RunSettings
+    seed: int
+    start_weights: Path | None = None
+
+
+def fit(
+    job: Job, checkpoints: Path, on_epoch: Callable[[Epoch], None]
+) -> tuple[keras.Model, list[Epoch]]:
+    """Return the float32 network of the best epoch, and every epoch's losses.
+
+    Training goes on from the last epoch in `checkpoints`, which must belong to this very job.
+    """
+    batches = Batches(Examples(job.train, job.task), job.settings, job.seed, job.run.alpha > 0)
+    steps = batches.steps_per_epoch * job.settings.epochs
+    model = _compile(job, steps)
+    history: list[Epoch] = []
+    if last := max(checkpoints.glob("epoch-*"), default=None):
+        history = json.loads((last / _HISTORY).read_bytes())
+        model.load_weights(last / _STATE)
+    done = len(history) * batches.steps_per_epoch
+    validation = Examples(job.val, job.task)
+
+    with progress(f"Training {job.name}", steps, done) as advance:
+
+        def end_step(_: int, logs: dict[str, float]) -> None:
+            _require_finite(logs["loss"], job, len(history) + 1)
+            advance()
+
+        def end_epoch(epoch: int, logs: dict[str, float]) -> None:
+            val_bce = _validation_bce(model.network, validation, job.settings.validation_tiles)
+            _require_finite(val_bce, job, epoch + 1)
+            history.append({"epoch": epoch + 1, "loss": logs["loss"], "val_bce": val_bce})
+            _save_checkpoint(model, history, checkpoints)
+            on_epoch(history[-1])
+
+        model.fit(
+            _feed(batches, model.distorter, job, done, steps),
+            epochs=job.settings.epochs,
+            initial_epoch=len(history),
+            steps_per_epoch=batches.steps_per_epoch,
+            callbacks=[_Hooks(end_step, end_epoch)],
+            shuffle=False,
+            verbose=0,
+        )
+    keras.config.set_dtype_policy("float32")
+    network = build_network(job.task, job.train.size, job.settings)
+    network.load_weights(max(checkpoints.glob("epoch-*")) / _BEST)
+    return network, history
+
+
+def best_epoch(history: list[Epoch]) -> Epoch:
+    return min(history, key=lambda epoch: epoch["val_bce"])
+
+
+class _Hooks(keras.callbacks.Callback):  # type: ignore[misc]
+    def __init__(self, end_step: Callable[..., None], end_epoch: Callable[..., None]) -> None:
+        super().__init__()
+        self.on_train_batch_end = end_step
+        self.on_epoch_end = end_epoch
+
+
+def _compile(job: Job, steps: int) -> StabilityModel:
+    keras.utils.clear_session()
+    keras.utils.set_random_seed(job.seed)
+    keras.config.set_dtype_policy(job.settings.precision)
+    network = build_network(job.task, job.train.size, job.settings)
+    if job.start_weights:
+        load_start_weights(network, job.start_weights)
+    model = StabilityModel(network, job.run, Distorter(job.run, job.mpp, job.train.size))
+    model.compile(_optimizer(job.settings, steps))
+    model.optimizer.build(model.trainable_variables)
+    return model
+
+
+def _optimizer(settings: TrainSettings, steps: int) -> keras.optimizers.Optimizer:
+    schedules, rate = keras.optimizers.schedules, settings.learning_rate
+    if settings.optimizer == "sgd":
+        schedule = schedules.InverseTimeDecay(rate, 1, settings.decay)
+        return keras.optimizers.SGD(schedule, settings.momentum)
+    warmup = max(steps // 10, 1)
+    schedule = schedules.CosineDecay(
+        rate / 25, max(steps - warmup, 1), warmup_target=rate, warmup_steps=warmup
+    )
+    return keras.optimizers.AdamW(schedule, settings.decay, settings.momentum)
+
+
+def _feed(
+    batches: Batches, distorter: Distorter, job: Job, first: int, steps: int
+) -> Iterator[tuple[dict[str, Any], Any]]:
+    warmup = max(job.settings.alpha_warmup * steps, 1)
+    for step in count(first):
+        rgb, targets = batches.at(step)
+        alpha = job.run.alpha * min((step + 1) / warmup, 1)
+        inputs = {"rgb": rgb, "alpha": np.full(len(rgb), alpha, np.float32)}
+        if job.run.kind != "plain":
+            inputs |= distorter.draw(np.random.default_rng([job.seed, 2, step]), len(rgb))
+        yield inputs, targets
+
+
+def _validation_bce(network: keras.Model, examples: Examples, limit: int | None) -> float:
+    numbers = np.sort(np.random.default_rng(0).permutation(examples.labelled)[:limit])
+    total = weight = 0.0
+    for start in range(0, len(numbers), _VALIDATION_BATCH):
+        rgb, targets = stack([examples.whole(n) for n in numbers[start:][:_VALIDATION_BATCH]])
+        logits = network.predict_on_batch(rgb.astype(np.float32))
+        total += float(cross_entropy(logits, targets)) * float(targets.sum())
+        weight += float(targets.sum())
+    return total / weight
+
+
+def _require_finite(loss: float, job: Job, epoch: int) -> None:
+    if not math.isfinite(loss):
+        raise TrainingError(
+            f"The loss of {job.name} became {loss} in epoch {epoch}. "
+            "Lower train.learning_rate or this run's alpha in params.yaml."
+        )
+
+
+def _save_checkpoint(model: StabilityModel, history: list[Epoch], checkpoints: Path) -> None:
+    earlier = sorted(checkpoints.glob("epoch-*"))
+    with drafting(checkpoints / f"epoch-{len(history):06}") as draft:
+        draft.mkdir()
+        model.save_weights(draft / _STATE)
+        write_json(draft / _HISTORY, history)
+        if best_epoch(history) is history[-1]:
+            model.network.save_weights(draft / _BEST)
+        else:
+            shutil.copyfile(earlier[-1] / _BEST, draft / _BEST)
+    for folder in earlier:
+        shutil.rmtree(folder)

@@ -1,0 +1,66 @@
+"""The loss of Stability Training, for tiles and pixels alike: BCE(y, q) + α·KL(q‖q′)."""
+
+from typing import Any
+
+import keras
+from keras import ops
+
+from steadyslide.settings.training import RunSettings
+from steadyslide.training.distortions import Distorter
+
+Tensor = Any
+
+
+def cross_entropy(logits: Tensor, targets: Tensor) -> Tensor:
+    """Return the mean BCE over what is labelled.
+
+    The last axis of `targets` holds the shares of each cell that are target and that are not;
+    an unlabelled cell has neither.
+    """
+    target, other = targets[..., :1], targets[..., 1:]
+    total = ops.sum(target * ops.softplus(-logits) + other * ops.softplus(logits))
+    return total / ops.maximum(ops.sum(targets), 1e-6)
+
+
+def divergence(logits: Tensor, distorted_logits: Tensor) -> Tensor:
+    """Return the mean of KL(q‖q′), summed over both outcomes."""
+    q = ops.sigmoid(logits)
+    log_ratio_target = ops.softplus(-distorted_logits) - ops.softplus(-logits)
+    log_ratio_other = ops.softplus(distorted_logits) - ops.softplus(logits)
+    return ops.mean(q * log_ratio_target + (1 - q) * log_ratio_other)
+
+
+class StabilityModel(keras.Model):  # type: ignore[misc]
+    """Shows a network each batch and its distorted copy, as one run's settings ask."""
+
+    def __init__(self, network: keras.Model, run: RunSettings, distorter: Distorter) -> None:
+        super().__init__(dtype="float32")
+        self.network = network
+        self.run = run
+        self.distorter = distorter
+        self.built = True
+
+    def call(self, batch: dict[str, Tensor], training: bool = False) -> dict[str, Tensor]:
+        copies = {}
+        rgb = ops.cast(batch["rgb"], "float32")
+        if self.run.alpha > 0 or self.run.supervise != "distorted":
+            copies["clean"] = rgb
+        if self.run.kind != "plain":
+            copies["distorted"] = self.distorter.apply(rgb, batch)
+        # One pass, so that batch norm treats both copies as it will at inference.
+        logits = self.network(ops.concatenate(list(copies.values())), training=training)
+        return dict(zip(copies, ops.split(logits, len(copies)), strict=True))
+
+    def compute_loss(
+        self,
+        x: dict[str, Tensor],
+        y: Tensor,
+        y_pred: dict[str, Tensor],
+        sample_weight: None = None,
+        training: bool = True,
+    ) -> Tensor:
+        supervised = list(y_pred) if self.run.supervise == "both" else [self.run.supervise]
+        loss = sum(cross_entropy(y_pred[copy], y) for copy in supervised) / len(supervised)
+        if self.run.alpha > 0:
+            loss += ops.mean(x["alpha"]) * divergence(y_pred["clean"], y_pred["distorted"])
+        return loss
