@@ -1,0 +1,199 @@
+"""One result folder per slide and one table across them, with resuming."""
+
+import json
+import logging
+import shutil
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass, replace
+from functools import partial
+from pathlib import Path
+from typing import Any
+from uuid import uuid4
+
+from filelock import FileLock, Timeout
+
+from steadyslide import __version__
+from steadyslide.batch import folders
+from steadyslide.batch.entry import Entry
+from steadyslide.batch.folders import SUMMARY, Summary
+from steadyslide.batch.jobs import run_jobs
+from steadyslide.batch.progress import progress
+from steadyslide.batch.table import flatten, write_table
+from steadyslide.errors import OutputError, SteadyslideError
+from steadyslide.files import code_digest, digest, file_digest, write_json
+
+logger = logging.getLogger(__name__)
+
+RESULT_FORMAT = 1
+_STATE = ".steadyslide"
+_TABLE = "summary.csv"
+_NOT_IN_TABLE = {"provenance", "settings", "timings"}
+
+Work = Callable[[Entry, Path], Summary]
+
+
+@dataclass(frozen=True)
+class Outcome:
+    """What became of one slide: a folder with its summary, or the cause of its failure."""
+
+    slide: str
+    folder: Path | None = None
+    summary: Summary | None = None
+    error: str | None = None
+
+
+@dataclass(frozen=True)
+class Batch:
+    """A command's work on one slide, and everything that its result depends on."""
+
+    command: str
+    work: Work  # writes its files into the given folder, and returns their summary
+    slide_digest: Callable[[Path], str]
+    fingerprint: Callable[[Entry], object]
+
+
+@dataclass(frozen=True)
+class _Job:
+    entry: Entry
+    folder: Path
+
+    def __str__(self) -> str:
+        return self.entry.name
+
+
+def process_slides(
+    batch: Batch,
+    entries: Sequence[Entry],
+    out: Path,
+    scheduler: str | None = None,
+    finish: Callable[[list[Outcome]], None] | None = None,
+) -> list[Outcome]:
+    """Return the outcome of each entry. `finish` gets those of earlier batches in `out` too."""
+    out = out.resolve()
+    entries = [replace(entry, slide=entry.slide.resolve()) for entry in entries]
+    with _locked(out) as (drafts, attic):
+        ledger = _read_ledger(out, batch.command)
+        slides = [entry.slide for entry in entries]
+        chosen = folders.choose_folders(slides, out, partial(_digest_or_none, batch))
+        jobs = [_Job(entry, folder) for entry, folder in zip(entries, chosen, strict=True)]
+        try:
+            with progress("Slides", len(jobs)) as advance:
+                for job, draft in run_jobs(partial(_prepare, batch, drafts), jobs, scheduler):
+                    ledger[job.folder.name] = {
+                        "slide": job.entry.name,
+                        "error": _publish(draft, job.folder, attic, batch.command),
+                        "columns": job.entry.columns,
+                    }
+                    advance()
+        finally:
+            write_json(out / _STATE / "ledger.json", {"command": batch.command, "slides": ledger})
+            outcomes = {name: _outcome(out / name, ledger[name]) for name in sorted(ledger)}
+            outcomes = {name: one for name, one in outcomes.items() if one.summary or one.error}
+            rows = [_row(one, ledger[name]["columns"]) for name, one in outcomes.items()]
+            write_table(out / _TABLE, rows)
+        if finish:
+            finish(list(outcomes.values()))
+    return [outcomes[folder.name] for folder in chosen]
+
+
+@contextmanager
+def _locked(out: Path) -> Iterator[tuple[Path, Path]]:
+    """Hold `out` against other commands, and tidy up after one that was killed."""
+    state = out / _STATE
+    if (out / _TABLE).exists() and not state.exists():
+        raise OutputError(f"{out / _TABLE} was not written by Steadyslide. Choose another --out.")
+    drafts, attic = state / "drafts", state / "replaced"
+    attic.mkdir(parents=True, exist_ok=True)
+    lock = FileLock(state / "lock")
+    try:
+        lock.acquire(blocking=False)
+    except Timeout:
+        logger.warning("Waiting for another command that writes to %s.", out)
+        lock.acquire()
+    try:
+        folders.recover(attic, out)
+        yield drafts, attic
+    finally:
+        shutil.rmtree(drafts, ignore_errors=True)
+        lock.release()
+
+
+def _read_ledger(out: Path, command: str) -> dict[str, Any]:
+    path = out / _STATE / "ledger.json"
+    ledger = json.loads(path.read_bytes()) if path.exists() else {"command": command, "slides": {}}
+    if ledger["command"] != command:
+        raise OutputError(f"{out} holds results of `{ledger['command']}`. Choose another --out.")
+    return dict(ledger["slides"])
+
+
+def _digest_or_none(batch: Batch, slide: Path) -> str | None:
+    try:
+        return batch.slide_digest(slide)
+    except (SteadyslideError, OSError):
+        return None
+
+
+def _prepare(batch: Batch, drafts: Path, job: _Job) -> Path | str | None:
+    """Return a whole new result, the cause of a failure, or None if the old result holds."""
+    entry, draft = job.entry, drafts / uuid4().hex
+    try:
+        content = batch.slide_digest(entry.slide)
+        key = digest(content, entry.slide, entry.mpp, batch.fingerprint(entry), code_digest())
+        if folders.is_current(job.folder, key):
+            return None
+        draft.mkdir(parents=True)
+        summary = {"slide": entry.name} | batch.work(entry, draft)
+        summary["provenance"] = {
+            "format_version": RESULT_FORMAT,
+            "steadyslide": __version__,
+            "command": batch.command,
+            "slide_path": str(entry.slide),
+            "slide_sha256": content,
+            "key": key,
+            "files": {path.name: file_digest(path) for path in sorted(draft.iterdir())},
+        }
+        write_json(draft / SUMMARY, summary)
+    except Exception as error:  # whatever one slide does, the others go on
+        shutil.rmtree(draft, ignore_errors=True)
+        return _cause(error, entry.name)
+    return draft
+
+
+def _publish(draft: Path | str | None, folder: Path, attic: Path, command: str) -> str | None:
+    """Return the cause of the failure, if there is one."""
+    if not isinstance(draft, Path):
+        return draft
+    try:
+        folders.require_replaceable(folder, command, [path.name for path in draft.iterdir()])
+        folders.publish(draft, folder, attic)
+    except (OutputError, OSError) as error:
+        return _cause(error, folder.name)
+    return None
+
+
+def _cause(error: Exception, name: str) -> str:
+    if isinstance(error, SteadyslideError):
+        return str(error)
+    if isinstance(error, OSError) and error.strerror:
+        return f"{name}: {error.strerror} ({error.filename or 'writing'}). Mend that and run again."
+    return f"{name}: unexpected {type(error).__name__}: {error}"
+
+
+def _outcome(folder: Path, record: dict[str, Any]) -> Outcome:
+    if record["error"]:
+        return Outcome(record["slide"], error=record["error"])
+    return Outcome(record["slide"], folder, folders.read_summary(folder))
+
+
+def _row(outcome: Outcome, columns: dict[str, str]) -> dict[str, object]:
+    summary = {k: v for k, v in (outcome.summary or {}).items() if k not in _NOT_IN_TABLE}
+    row: dict[str, object] = {
+        "slide": None,
+        "folder": outcome.folder and outcome.folder.name,
+        "status": "failed" if outcome.error else "done",
+        "error": outcome.error,
+    }
+    row |= dict(flatten(summary)) | {"slide": outcome.slide}
+    carried = {name: value for name, value in columns.items() if name.casefold() != "slide"}
+    return row | {f"manifest_{name}" if name in row else name: v for name, v in carried.items()}

@@ -1,0 +1,122 @@
+"""A model bundle: an ONNX graph and its card. Both are data; loading runs no code from them."""
+
+import hashlib
+import json
+from dataclasses import dataclass
+from functools import lru_cache
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from pydantic import ValidationError
+
+from steadyslide.errors import BundleError
+from steadyslide.files import digest, drafting, write_text
+from steadyslide.geometry import Floats, Pixels
+from steadyslide.inference.card import FORMAT_VERSION, ModelCard
+
+GRAPH = "model.onnx"
+CARD = "model.json"
+_MAX_BYTES = {CARD: 2**20, GRAPH: 2**31}
+
+
+@dataclass(frozen=True, eq=False)
+class Bundle:
+    card: ModelCard
+    graph: bytes
+
+    @property
+    def digest(self) -> str:
+        return digest(self.card.model_dump())
+
+    @property
+    def identity(self) -> dict[str, Any]:
+        keys = {"name", "run", "run_id", "data_hash", "git_commit", "threshold"}
+        return self.card.model_dump(include=keys) | {"digest": self.digest}
+
+    @property
+    def provider(self) -> str:
+        return str(_session(self.graph).get_providers()[0])
+
+    def with_card(self, **changes: object) -> "Bundle":
+        return Bundle(self.card.model_copy(update=changes), self.graph)
+
+    def logits(self, images: Pixels) -> Floats:
+        """Map RGB images (n, height, width, 3) to calibrated logits (n, rows, columns)."""
+        session, calibration = _session(self.graph), self.card.calibration
+        turns = range(4 if self.card.post_processing.rotations else 1)
+        total: Any = 0
+        for turn in turns:
+            turned = np.ascontiguousarray(np.rot90(images, turn, (1, 2)))
+            (output,) = session.run(None, {session.get_inputs()[0].name: turned})
+            total = total + np.rot90(output[..., 0], -turn, (1, 2))
+        logits: Floats = total * (calibration.slope / len(turns)) + calibration.intercept
+        return logits
+
+    def save(self, folder: Path) -> None:
+        with drafting(folder / GRAPH) as draft:
+            draft.write_bytes(self.graph)
+        write_text(folder / CARD, self.card.model_dump_json(indent=2) + "\n")
+
+
+def load_bundle(folder: Path) -> Bundle:
+    card = _parse_card(folder / CARD, _read(folder, CARD))
+    bundle = Bundle(card, _read(folder, GRAPH))
+    if hashlib.sha256(bundle.graph).hexdigest() != card.onnx_sha256:
+        raise BundleError(
+            f"{folder / GRAPH} is damaged, or not the network that {CARD} describes. "
+            "Copy the bundle again."
+        )
+    side = card.window.size
+    try:
+        shape = bundle.logits(np.zeros((1, side, side, 3), np.uint8)).shape
+    except Exception as error:  # ONNX Runtime's errors share no narrower base
+        raise BundleError(f"{folder / GRAPH} does not run: {error} Export it again.") from error
+    if shape != (1, side // card.window.cell, side // card.window.cell):
+        raise BundleError(f"{folder / GRAPH} does not fit the window in {CARD}. Export it again.")
+    return bundle
+
+
+def _read(folder: Path, name: str) -> bytes:
+    path = folder / name
+    if not path.is_file():
+        raise BundleError(
+            f"{folder} is not a model bundle: it has no {name}. "
+            "Give a folder such as models/best, which `dvc repro` or `dvc pull` makes."
+        )
+    if path.stat().st_size > _MAX_BYTES[name]:
+        raise BundleError(f"{path} is over {_MAX_BYTES[name]:,} bytes. Copy the bundle again.")
+    return path.read_bytes()
+
+
+def _parse_card(path: Path, content: bytes) -> ModelCard:
+    try:
+        fields = json.loads(content)
+        if fields["format_version"] > FORMAT_VERSION:
+            raise BundleError(
+                f"{path} has format version {fields['format_version']}, newer than this "
+                f"release's {FORMAT_VERSION}. Upgrade Steadyslide."
+            )
+        return ModelCard.model_validate(fields)
+    except ValidationError as error:
+        fault = error.errors()[0]
+        cause = f"{'.'.join(map(str, fault['loc']))}: {fault['msg']}"
+    except (KeyError, TypeError):
+        cause = "it has no format_version"
+    except (ValueError, RecursionError) as error:
+        cause = f"not JSON: {error}"
+    raise BundleError(f"{path} is damaged ({cause}). Copy the bundle again.")
+
+
+@lru_cache(maxsize=2)
+def _session(graph: bytes) -> Any:
+    import onnxruntime
+
+    options = onnxruntime.SessionOptions()
+    # Blocks run side by side, each on one thread, which overlaps decoding with the network.
+    options.intra_op_num_threads = 1
+    options.enable_mem_pattern = False  # it keeps a plan for every block shape
+    options.log_severity_level = 4
+    installed = onnxruntime.get_available_providers()
+    providers = [p for p in ("CUDAExecutionProvider", "CPUExecutionProvider") if p in installed]
+    return onnxruntime.InferenceSession(graph, options, providers)

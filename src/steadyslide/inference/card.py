@@ -1,0 +1,67 @@
+"""model.json: all that inference needs to know besides the network."""
+
+import math
+from typing import Self
+
+from pydantic import Field, model_validator
+
+from steadyslide.settings.base import Settings
+from steadyslide.settings.data import BackgroundSettings, Task
+from steadyslide.settings.evaluation import PostProcessing
+
+FORMAT_VERSION = 1
+
+
+class Window(Settings):
+    """In pixels at the model's µm/px."""
+
+    size: int = Field(ge=16, le=4096)  # the side of a training tile
+    cell: int = Field(ge=1, le=4096)  # the side of what one output value stands for
+    align: int = Field(ge=1, le=4096)  # inputs start and end on multiples of this
+    halo: int = Field(ge=0, le=2048)  # context beyond this has no effect
+
+    @model_validator(mode="after")
+    def _cells_fit(self) -> Self:
+        if self.align % self.cell:
+            raise ValueError("align must be a multiple of cell")
+        return self
+
+
+class Calibration(Settings):
+    """Platt scaling: probability = sigmoid(slope × logit + intercept)."""
+
+    slope: float = Field(1.0, gt=0)
+    intercept: float = 0.0
+
+
+class TrainingData(Settings):
+    slides: int = 0
+    patients: int = 0
+    tiles: int = 0
+    target_share: float = 0.0
+    domains: list[str] = []
+
+
+class ModelCard(Settings):
+    format_version: int = FORMAT_VERSION
+    name: str
+    task: Task
+    classes: list[str] = Field(min_length=2, max_length=2)  # not the target, then the target
+    mpp: float = Field(gt=0)
+    window: Window
+    background: BackgroundSettings = BackgroundSettings()
+    threshold: float = Field(0.5, gt=0, lt=1)
+    calibration: Calibration = Calibration()
+    post_processing: PostProcessing = PostProcessing()
+    validated_ranges: dict[str, list[float]] = {}  # lowest and highest of each image statistic
+    training_data: TrainingData = TrainingData()
+    onnx_sha256: str
+    data_hash: str | None = None
+    git_commit: str | None = None
+    run: str | None = None
+    seed: int | None = None
+    run_id: str | None = None
+
+    @property
+    def threshold_logit(self) -> float:
+        return math.log(self.threshold / (1 - self.threshold))

@@ -1,0 +1,80 @@
+"""A slide's maps as pyramidal TIFFs, and drawn over its thumbnail."""
+
+from collections.abc import Iterator
+from pathlib import Path
+
+import cv2
+import imagecodecs
+import numpy as np
+import tifffile
+
+from steadyslide.geometry import Grid, Mask, Pixels
+from steadyslide.inference.raster import Raster
+from steadyslide.slides.slide import Slide
+from steadyslide.slides.tissue import Tissue
+
+TARGET_COLOUR = (0, 200, 140)  # stands out from haematoxylin, eosin and DAB alike
+THUMBNAIL_SIDE = 1600
+
+_TILE = 512
+_BIGTIFF_PIXELS = 2**31
+
+
+def write_pyramid(path: Path, raster: Raster, level0_mpp: tuple[float, float], smooth: bool) -> None:
+    """Write levels that halve down to one tile; `smooth` averages, which a mask must not."""
+    full = raster.grid
+    with tifffile.TiffWriter(path, bigtiff=full.width * full.height > _BIGTIFF_PIXELS) as tiff:
+        while True:
+            grid, halved = raster.grid, Raster(raster.grid.coarsened(2))
+            tiff.write(
+                _encode_tiles(raster, halved, smooth),
+                shape=(grid.height, grid.width),
+                dtype=np.uint8,
+                tile=(_TILE, _TILE),
+                compression="zlib",
+                photometric="minisblack",
+                subfiletype=int(grid != full),
+                resolution=(1e4 / level0_mpp[0] / grid.scale_x, 1e4 / level0_mpp[1] / grid.scale_y),
+                resolutionunit="centimeter",
+                software="Steadyslide",
+                metadata=None,
+            )
+            if max(grid.width, grid.height) <= _TILE // 2:
+                return
+            raster = halved
+
+
+def _encode_tiles(raster: Raster, halved: Raster, smooth: bool) -> Iterator[bytes]:
+    blank = imagecodecs.deflate_encode(bytes(_TILE**2))
+    for band in raster.bands(_TILE):
+        height, width = band.shape
+        even = np.pad(band, ((0, height % 2), (0, width % 2)), "edge")
+        method = cv2.INTER_AREA if smooth else cv2.INTER_NEAREST
+        halved.append(np.asarray(cv2.resize(even, None, fx=0.5, fy=0.5, interpolation=method)))
+        for x in range(0, width, _TILE):
+            part = band[:, x : x + _TILE]
+            tile = np.zeros((_TILE, _TILE), np.uint8)
+            tile[:height, : part.shape[1]] = part
+            yield imagecodecs.deflate_encode(tile, 1) if tile.any() else blank
+
+
+def thumbnail(slide: Slide, tissue: Tissue, side: int = THUMBNAIL_SIDE) -> tuple[Pixels, Grid]:
+    """Return the slide at most `side` wide, from the tissue overview if that is sharp enough."""
+    grid = slide.overview_grid(side)
+    if tissue.grid.width < 0.7 * grid.width:
+        return slide.read(grid, grid.box), grid
+    if tissue.grid.width <= grid.width:
+        return tissue.overview, tissue.grid
+    size = grid.width, grid.height
+    return np.asarray(cv2.resize(tissue.overview, size, interpolation=cv2.INTER_AREA)), grid
+
+
+def tinted(
+    image: Pixels, mask: Mask, colour: tuple[int, int, int] = TARGET_COLOUR, opacity: float = 0.3
+) -> Pixels:
+    """Return the image with the mask washed over it and outlined."""
+    wash = np.hstack([(1 - opacity) * np.eye(3), opacity * np.array(colour)[:, None]])
+    inside = mask.astype(np.uint8)
+    picture = np.asarray(cv2.copyTo(cv2.transform(image, wash), inside, image.copy()))
+    picture[inside != cv2.erode(inside, np.ones((3, 3), np.uint8))] = colour
+    return picture
