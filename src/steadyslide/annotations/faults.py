@@ -1,0 +1,74 @@
+"""What users are told about annotations that are damaged, doubtful or misplaced."""
+
+import logging
+from collections import Counter, defaultdict
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from pathlib import Path
+
+import numpy as np
+import shapely
+from shapely.errors import ShapelyError
+
+from steadyslide.annotations.shapes import Shape, Skipped, name_some
+from steadyslide.errors import AnnotationError
+from steadyslide.slides.slide import Slide
+
+# Parsers' and codecs' own errors derive from these.
+_DAMAGE = (ValueError, SyntaxError, LookupError, ArithmeticError, RuntimeError, ShapelyError)
+
+log = logging.getLogger(__name__)
+
+
+@contextmanager
+def naming_faults(path: Path) -> Iterator[None]:
+    try:
+        yield
+    except FileNotFoundError as error:
+        raise AnnotationError(f"{path} does not exist. Check the path.") from error
+    except (OSError, *_DAMAGE) as error:
+        too_deep = "it is nested too deeply" if isinstance(error, RecursionError) else None
+        cause = too_deep or getattr(error, "strerror", None) or error
+        raise AnnotationError(
+            f"Cannot read {path}: {cause}. Correct it, or save it again from the viewer."
+        ) from error
+
+
+def warn_skipped(path: Path, skipped: Sequence[Skipped]) -> None:
+    by_reason = defaultdict(list)
+    for shape, reason in skipped:
+        by_reason[reason].append(shape)
+    for reason, shapes in by_reason.items():
+        log.warning("%s: skipped %s: %s.", path, name_some(shapes), reason)
+
+
+def warn_unclassified(path: Path, outlines: Sequence[Shape]) -> None:
+    if outlines:
+        log.warning(
+            "%s: no class for %s: read as the target, unless params map its colour.",
+            path,
+            name_some(outline.reference for outline in outlines),
+        )
+
+
+def skip_detections(path: Path, shapes: Sequence[Shape]) -> list[Skipped]:
+    """Account for detected outlines by class, since a file can hold a million."""
+    counts = Counter(shape.name for shape in shapes if shape.is_detection and shape.geometry.area)
+    skipped = [
+        Skipped(f"{count:,} × {name or 'unclassified'}", "detections are not drawn regions")
+        for name, count in counts.items()
+    ]
+    warn_skipped(path, skipped)
+    return skipped
+
+
+def outlines_outside(outlines: Sequence[Shape], slide: Slide) -> list[str]:
+    """Name those that lie mostly off the slide, unless they were drawn around most of it."""
+    frame = shapely.box(0, 0, slide.width, slide.height)
+    geometries = np.array([outline.geometry for outline in outlines], dtype=object)
+    shapely.prepare(frame)
+    return [
+        outlines[index].reference
+        for index in np.flatnonzero(~shapely.covers(frame, geometries))
+        if 2 * frame.intersection(geometries[index]).area < min(geometries[index].area, frame.area)
+    ]

@@ -1,0 +1,189 @@
+"""QuPath's GeoJSON, from 0.2 on: pixels from the top left of the scanned bounds."""
+
+import json
+import logging
+import math
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import shapely
+from shapely.geometry.base import BaseGeometry
+
+from steadyslide.annotations.polygons import NO_AREA, enclosed, rounded, to_vertices
+from steadyslide.annotations.shapes import (
+    Annotation,
+    Shape,
+    ShapeError,
+    Vertices,
+    name_some,
+    refer,
+    tidy,
+)
+from steadyslide.files import drafting
+from steadyslide.slides.slide import Slide
+
+FORMAT = "geojson"
+
+_DECIMALS = 2  # QuPath snaps to this on import
+_DEFAULT_COLOUR = "#00c800"
+_DETECTIONS = ("detection", "cell", "tile")
+_NOT_DRAWN = {"tmacore": "a TMA core is not a drawn region", "root": "the root has no shape"}
+
+log = logging.getLogger(__name__)
+
+
+def read_geojson(path: Path, slide: Slide | None) -> Annotation:
+    annotation = Annotation(FORMAT)
+    origin = np.array(slide.bounds_origin if slide else (0, 0), dtype=np.float64)
+    features, unmeasured = _features(json.loads(path.read_bytes())), []
+    # The list grows as it is read, where QuPath nested the objects' hierarchy.
+    for number, feature in enumerate(features, 1):
+        properties = _mapping(feature.get("properties"))
+        classes = _class_chain(properties.get("classification"))
+        name, own_name = ": ".join(classes) or None, _text(properties.get("name"))
+        reference = refer("feature", number, own_name, name)
+        with annotation.reading(reference):
+            features += _features(properties.get("childObjects") or [])
+            kind = _kind(feature, properties)
+            if kind in _NOT_DRAWN:
+                raise ShapeError(_NOT_DRAWN[kind])
+            measured = _measurements(properties.get("measurements"))
+            finite = {key: value for key, value in measured.items() if math.isfinite(value)}
+            if len(finite) < len(measured):
+                unmeasured.append(reference)
+            parents = [": ".join(classes[:end]) for end in range(len(classes) - 1, 0, -1)]
+            aliases = tuple(filter(None, [*parents, own_name]))
+            colour = _colour(_mapping(properties.get("classification"))) or _colour(properties)
+            annotation.shapes += [
+                Shape(geometry, name, colour, finite, kind in _DETECTIONS, aliases, reference)
+                for geometry in _geometries(feature.get("geometry", feature), origin)
+            ]
+    if unmeasured:
+        log.warning("%s: left out the NaN measurements of %s.", path, name_some(unmeasured))
+    return annotation
+
+
+def _features(content: Any) -> list[dict[str, Any]]:
+    if isinstance(content, dict):
+        content = content.get("features", [content])
+    if not isinstance(content, list) or not all(
+        isinstance(item, dict) and item.keys() & {"geometry", "coordinates", "geometries"}
+        for item in content
+    ):
+        raise ValueError("it is JSON, but not a list of GeoJSON features")
+    return content
+
+
+def _mapping(value: Any) -> dict[str, Any]:
+    return value if isinstance(value, dict) else {}
+
+
+def _text(value: Any) -> str | None:
+    """Return a name as text that can be printed: JSON can spell half a character."""
+    is_name = isinstance(value, str | int | float)
+    return tidy(str(value).encode(errors="replace").decode()) if is_name else None
+
+
+def _kind(feature: dict[str, Any], properties: dict[str, Any]) -> str:
+    kind = properties.get("objectType") or properties.get("object_type") or feature.get("id")
+    return str(kind).lower().replace("_", "").removeprefix("path").removesuffix("object")
+
+
+def _class_chain(classification: Any) -> list[str]:
+    """Return a class's names from its root down: "Tumor: Positive" has two."""
+    if isinstance(classification, list):
+        return [name for part in classification for name in _class_chain(part)]
+    if isinstance(classification, dict):
+        own = classification.get("names") or classification.get("name")
+        return _class_chain(classification.get("parentClass")) + _class_chain(own)
+    return [name for name in (_text(classification) or "").split(": ", 16) if name]
+
+
+def _colour(owner: dict[str, Any]) -> str | None:
+    match owner.get("color", owner.get("colorRGB")):
+        case int(packed):
+            return f"#{packed & 0xFFFFFF:06x}"
+        case [int(red), int(green), int(blue), *_]:
+            return "#" + bytes(value & 0xFF for value in (red, green, blue)).hex()
+    return None
+
+
+def _measurements(given: Any) -> dict[str, float]:
+    if isinstance(given, list):
+        given = {str(entry.get("name")): entry.get("value") for entry in map(_mapping, given)}
+    return {name: _number(value) for name, value in _mapping(given).items()}
+
+
+def _number(value: Any) -> float:
+    try:
+        return float(value)
+    except (TypeError, ValueError):
+        return math.nan
+
+
+def _geometries(geometry: Any, origin: Vertices) -> list[BaseGeometry]:
+    """Return a feature's area and its points, whichever it has."""
+    match geometry:
+        case None:
+            raise ShapeError("it has no geometry")
+        case {"type": "Point", "coordinates": position}:
+            return [shapely.Point((to_vertices([position]) + origin)[0])]
+        case {"type": "MultiPoint", "coordinates": positions}:
+            return [shapely.MultiPoint(to_vertices(positions) + origin)]
+        case {"type": "LineString" | "MultiLineString"}:
+            raise ShapeError(NO_AREA)
+        case {"type": "Polygon", "coordinates": list(rings)}:
+            holes = [to_vertices(ring) + origin for ring in rings[1:] if ring]
+            return [enclosed(to_vertices(rings[0] if rings else []) + origin, holes)]
+        case {"type": "MultiPolygon", "coordinates": list(polygons)}:
+            return _merged([{"type": "Polygon", "coordinates": part} for part in polygons], origin)
+        case {"type": "GeometryCollection", "geometries": list(members)}:
+            return _merged(members, origin)
+    raise ValueError("its geometry is of no GeoJSON type")
+
+
+def _merged(members: list[Any], origin: Vertices) -> list[BaseGeometry]:
+    found, fault = [], ShapeError("it has no vertices")
+    for member in members:
+        try:
+            found += _geometries(member, origin)
+        except ShapeError as error:
+            fault = error  # A part with no area takes nothing from the others.
+    if not found:
+        raise fault
+    parts = shapely.get_parts(found)
+    is_area = shapely.get_dimensions(parts) == 2
+    area: BaseGeometry = shapely.MultiPolygon(list(parts[is_area]))
+    area = area if area.is_valid else shapely.union_all(parts[is_area])
+    return [part for part in (area, shapely.MultiPoint(list(parts[~is_area]))) if not part.is_empty]
+
+
+def write_geojson(path: Path, shapes: Sequence[Shape], slide: Slide) -> None:
+    """Write one feature a line. A shape too small to survive the rounding is left out."""
+    exact = np.array([shape.geometry for shape in shapes], dtype=object)
+    shifted = shapely.transform(exact, lambda xy: xy - slide.bounds_origin)
+    geometries = rounded(shifted.tolist(), _DECIMALS)
+    with drafting(path) as draft, draft.open("w", encoding="utf-8") as file:
+        file.write('{"type":"FeatureCollection","features":[')
+        for number, index in enumerate(np.flatnonzero(~shapely.is_empty(geometries))):
+            file.write(
+                f'{"," if number else ""}\n{{"type":"Feature",'
+                f'"geometry":{shapely.to_geojson(geometries[index])},'
+                f'"properties":{json.dumps(_properties(shapes[index]))}}}'
+            )
+        file.write("\n]}\n")
+
+
+def _properties(shape: Shape) -> dict[str, Any]:
+    properties: dict[str, Any] = {"objectType": "detection" if shape.is_detection else "annotation"}
+    rgb = list(bytes.fromhex((shape.colour or _DEFAULT_COLOUR)[1:]))
+    if shape.name:
+        properties["classification"] = {"name": shape.name, "color": rgb}
+    elif shape.colour:
+        properties["color"] = rgb
+    finite = {
+        key: float(value) for key, value in shape.measurements.items() if math.isfinite(value)
+    }
+    return properties | ({"measurements": finite} if finite else {})

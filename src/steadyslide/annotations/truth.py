@@ -1,0 +1,168 @@
+"""An annotation as what it says of each pixel: the target, something else, or nothing."""
+
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import dataclass, field
+from functools import cache, partial
+from pathlib import Path
+
+import numpy as np
+
+from steadyslide.annotations import geojson
+from steadyslide.annotations.faults import outlines_outside, skip_detections, warn_unclassified
+from steadyslide.annotations.masks import RasterMask
+from steadyslide.annotations.painting import Painter
+from steadyslide.annotations.reading import MASK, annotation_format, read_annotation
+from steadyslide.annotations.shapes import Shape, Skipped, name_some
+from steadyslide.errors import AnnotationError
+from steadyslide.geometry import Box, Grid, Pixels
+from steadyslide.settings.labels import ANY_OTHER_NAME, LabelSettings, Meaning, name_key
+from steadyslide.slides.slide import Slide
+
+OTHER = 0
+TARGET = 1
+UNLABELLED = 255
+
+_CODES: dict[Meaning | None, int] = {"target": TARGET, "other": OTHER}
+_BINARY_MASKS = ({"0", "1"}, {"0", "255"})
+
+Window = Callable[[Grid, Box], Pixels]
+
+
+@dataclass(frozen=True)
+class Truth:
+    _slide: Box
+    _window: Window
+    unknown_names: list[str] = field(default_factory=list)  # read as UNLABELLED
+    outside: list[str] = field(default_factory=list)  # outlines that miss the slide
+    skipped: list[Skipped] = field(default_factory=list)
+
+    def window(self, grid: Grid, box: Box) -> Pixels:
+        """Return OTHER, TARGET or UNLABELLED for each pixel, by where its centre falls."""
+        codes = self._window(grid, box)
+        x = (np.arange(box.x, box.right) + 0.5) * grid.scale_x
+        y = (np.arange(box.y, box.bottom) + 0.5) * grid.scale_y
+        codes[:, (x < 0) | (x >= self._slide.width)] = UNLABELLED
+        codes[(y < 0) | (y >= self._slide.height)] = UNLABELLED
+        return codes
+
+
+def load_truth(path: Path, slide: Slide, labels: LabelSettings) -> Truth:
+    if annotation_format(path) == MASK:
+        return _mask_truth(RasterMask(path), slide, labels.meanings())
+    return _outline_truth(path, slide, labels.meanings())
+
+
+def load_region(path: Path, slide: Slide) -> Truth:
+    """Return every outline, or every mask value but 0, as TARGET."""
+    if annotation_format(path) == MASK:
+        mask = RasterMask(path)
+        codes = {value: OTHER if "0" in mask.names(value) else TARGET for value in mask.counts}
+        if TARGET not in codes.values():
+            raise AnnotationError(f"{path} is all 0. Mark the region with another value.")
+        return Truth(slide.box, partial(mask.window, mask.scale_on(slide), codes))
+    annotation = read_annotation(path, slide)
+    outlines = [shape for shape in annotation.shapes if shape.is_outline]
+    if not outlines:
+        raise AnnotationError(f"{path} holds no drawn outline. Draw the region as a closed one.")
+    if outside := outlines_outside(outlines, slide):
+        raise AnnotationError(
+            f"{path} has outlines outside {slide.path}: {name_some(outside)}. "
+            "Check that it was drawn on this slide."
+        )
+    window = _outline_window([(outline, "target") for outline in outlines])
+    skipped = annotation.skipped + skip_detections(path, annotation.shapes)
+    return Truth(slide.box, window, skipped=skipped)
+
+
+def label_code(label: str, labels: LabelSettings) -> int | None:
+    """Return the code of a whole image's label; None if params don't know it."""
+    meaning = _look_up([label, ANY_OTHER_NAME], labels.meanings())
+    return None if meaning is None else _CODES.get(meaning, UNLABELLED)
+
+
+def _look_up(names: Iterable[str | None], meanings: Mapping[str, Meaning]) -> Meaning | None:
+    return next(filter(None, (meanings.get(name_key(name)) for name in names if name)), None)
+
+
+def _outline_truth(path: Path, slide: Slide, meanings: Mapping[str, Meaning]) -> Truth:
+    annotation = read_annotation(path, slide)
+    look_up = cache(lambda *names: _look_up(names, meanings))
+    outlines: list[tuple[Shape, Meaning | None]] = []
+    untitled, unused = [], [entry.shape for entry in annotation.skipped]
+    for shape in annotation.shapes:
+        meaning = look_up(shape.name, *shape.aliases, shape.colour, shape.name and ANY_OTHER_NAME)
+        if meaning == "ignore":
+            continue
+        if not shape.is_outline:
+            unused.append(shape.reference)
+        elif meaning is None and not shape.name:
+            untitled.append(shape)
+        else:
+            outlines.append((shape, meaning))
+    if unused and not (outlines or untitled):
+        raise AnnotationError(
+            f"{path} holds no drawn outline, only points, lines or detections "
+            f"({name_some(unused)}). Draw closed outlines, or delete these if it has no target."
+        )
+    # A file of nothing but untitled outlines in one colour is how most viewers are used.
+    if outlines or annotation.format == geojson.FORMAT or len({s.colour for s in untitled}) > 1:
+        warn_unclassified(path, untitled)
+    outlines += [(shape, "target") for shape in untitled]
+    return Truth(
+        slide.box,
+        _outline_window(outlines),
+        unknown_names=sorted({str(shape.name) for shape, meaning in outlines if meaning is None}),
+        outside=outlines_outside([shape for shape, _ in outlines], slide),
+        skipped=annotation.skipped + skip_detections(path, annotation.shapes),
+    )
+
+
+def _outline_window(outlines: Sequence[tuple[Shape, Meaning | None]]) -> Window:
+    def painter(codes: Mapping[Meaning | None, int]) -> Painter:
+        chosen = [
+            (shape.geometry, codes[meaning]) for shape, meaning in outlines if meaning in codes
+        ]
+        return Painter([geometry for geometry, _ in chosen], [code for _, code in chosen])
+
+    classes, doubts = painter(_CODES), painter({"unlabelled": UNLABELLED, None: UNLABELLED})
+    is_partial = any(meaning == "reviewed" for _, meaning in outlines)
+    reviewed = painter({"reviewed": OTHER})
+
+    def window(grid: Grid, box: Box) -> Pixels:
+        codes = np.full((box.height, box.width), OTHER, np.uint8)
+        classes.paint(codes, grid, box)
+        doubts.paint(codes, grid, box)
+        if is_partial:
+            unseen = np.full_like(codes, UNLABELLED)
+            reviewed.paint(unseen, grid, box)
+            np.maximum(codes, unseen, out=codes)
+        return codes
+
+    return window
+
+
+def _mask_truth(mask: RasterMask, slide: Slide, meanings: Mapping[str, Meaning]) -> Truth:
+    scale = mask.scale_on(slide)
+    names = {value: mask.names(value) for value in mask.counts}
+    if mask.is_result:  # Its values keep their meaning among masks that are coded otherwise.
+        meanings = {"0": "other", "1": "target"}
+    elif _is_plain_binary({named[-1] for named in names.values()}, meanings):
+        meanings = {ANY_OTHER_NAME: "target", **meanings}
+    found = {
+        value: _look_up(named, meanings)
+        or ("other" if "0" in named else meanings.get(ANY_OTHER_NAME))
+        for value, named in names.items()
+    }
+    # A mask has nothing underneath: an ignored or a reviewed value is like outside an outline.
+    table = _CODES | {"ignore": OTHER, "reviewed": OTHER}
+    codes = {value: table.get(meaning, UNLABELLED) for value, meaning in found.items()}
+    unknown = [names[value][-1] for value, meaning in found.items() if meaning is None]
+    return Truth(slide.box, partial(mask.window, scale, codes), unknown_names=unknown)
+
+
+def _is_plain_binary(values: set[str], meanings: Mapping[str, Meaning]) -> bool:
+    """Whether 1 or 255 can only be the target: it is alone, and no other value is the target."""
+    targets = [name for name, meaning in meanings.items() if meaning == "target"]
+    return any(values <= binary for binary in _BINARY_MASKS) and not any(
+        name.isdecimal() or name.startswith("#") for name in targets
+    )

@@ -1,0 +1,110 @@
+"""A first manifest for a folder of slides and their annotations."""
+
+import csv
+import io
+import re
+from collections import defaultdict
+from collections.abc import Iterable
+from dataclasses import dataclass
+from pathlib import Path
+
+from steadyslide.annotations.reading import annotation_format
+from steadyslide.annotations.shapes import name_some
+from steadyslide.cohort.manifest import MANIFEST_NAME
+from steadyslide.cohort.paths import fold
+from steadyslide.errors import AnnotationError, ManifestError, OutputError
+from steadyslide.files import write_text
+from steadyslide.slides.files import find_slides
+
+# Where a slide has several, the earliest of these is listed.
+_OUTLINE_SUFFIXES = (".ndpa", ".geojson", ".json", ".xml", ".annotations")
+_MASK_SUFFIXES = (".png", ".tif", ".tiff", ".bmp")
+_MASK_FOLDERS = ("masks", "mask", "labels", "annotations")
+_MASK_ENDING = re.compile(r"[-_. ](mask|labels?|annotations?)$")
+
+
+@dataclass(frozen=True)
+class Draft:
+    """Paths are relative to the folder."""
+
+    paired: list[tuple[Path, Path]]  # slide, annotation
+    unannotated: list[Path]
+    orphans: list[Path]  # annotations with no slide, with two, or whose slide has another
+
+
+def draft_manifest(folder: Path) -> Draft:
+    """Write folder/manifest.csv, with a row for each slide that has an annotation of its name."""
+    manifest = folder / MANIFEST_NAME
+    if manifest.exists():
+        raise OutputError(f"{manifest} exists already. Edit it, or remove it to get a new draft.")
+    images = [path.relative_to(folder) for path in find_slides(folder)]
+    slides = [path for path in images if not _is_mask(path)]
+    draft = _pair(slides, [*_outline_files(folder), *filter(_is_mask, images)])
+    if not draft.paired:
+        found = name_some(map(str, [*draft.unannotated, *draft.orphans])) or "no slides"
+        raise ManifestError(
+            f"No slide in {folder} has an annotation of the same name, as x.ndpi has "
+            f"x.ndpi.ndpa (found {found}). Rename them, or write {manifest} yourself."
+        )
+    text = io.StringIO()
+    writer = csv.writer(text, lineterminator="\n")
+    writer.writerow(["slide", "annotation", "patient", "domain", "split", "mpp"])
+    writer.writerows([*map(_as_cell, pair), "", "", "", ""] for pair in draft.paired)
+    write_text(manifest, "\ufeff" + text.getvalue())  # Without the mark, Excel garbles accents.
+    return draft
+
+
+def _is_mask(path: Path) -> bool:
+    return path.suffix.lower() in _MASK_SUFFIXES and bool(
+        _MASK_ENDING.search(fold(path.stem)) or fold(path.parent.name) in _MASK_FOLDERS
+    )
+
+
+def _outline_files(folder: Path) -> list[Path]:
+    found = [
+        path.relative_to(folder)
+        for path in folder.rglob("*")
+        if path.suffix.lower() in _OUTLINE_SUFFIXES and not _is_metadata(path)
+    ]
+    visible = (path for path in found if not any(part.startswith(".") for part in path.parts))
+    return sorted(visible, key=lambda path: (_OUTLINE_SUFFIXES.index(path.suffix.lower()), path))
+
+
+def _is_metadata(path: Path) -> bool:
+    """Whether this is some other XML: scanners leave their own beside slides."""
+    try:
+        annotation_format(path)
+    except AnnotationError:
+        return path.suffix.lower() == ".xml"
+    return False
+
+
+def _pair(slides: list[Path], annotations: Iterable[Path]) -> Draft:
+    named: dict[str, list[Path]] = defaultdict(list)
+    for slide in slides:
+        named[fold(slide.name)].append(slide)
+        named[fold(slide.stem)].append(slide)
+    paired, orphans = dict[Path, Path](), []
+    for annotation in annotations:
+        stem = fold(annotation.stem)
+        nearest = _nearest(annotation, named[stem] or named[_MASK_ENDING.sub("", stem)])
+        if len(nearest) == 1 and nearest[0] not in paired:
+            paired[nearest[0]] = annotation
+        else:
+            orphans.append(annotation)
+    unannotated = [slide for slide in slides if slide not in paired]
+    return Draft(sorted(paired.items()), unannotated, sorted(orphans))
+
+
+def _nearest(annotation: Path, slides: list[Path]) -> list[Path]:
+    """Return the slides that have the fewest folders not in common with the annotation."""
+    folders = set(enumerate(annotation.parent.parts))
+    distances = [len(folders ^ set(enumerate(slide.parent.parts))) for slide in slides]
+    least = min(distances, default=0)
+    return [slide for slide, distance in zip(slides, distances, strict=True) if distance == least]
+
+
+def _as_cell(path: Path) -> str:
+    """Return a path that a spreadsheet won't take for a formula."""
+    text = path.as_posix()
+    return f"./{text}" if text.startswith(tuple("=+-@ \t")) else text

@@ -1,0 +1,179 @@
+"""The manifest: one row for each slide."""
+
+import csv
+import logging
+import os
+import re
+import unicodedata
+import zlib
+from collections.abc import Sequence
+from dataclasses import replace
+from difflib import get_close_matches
+from itertools import chain, islice
+from pathlib import Path
+from zipfile import BadZipFile
+
+from steadyslide.annotations.shapes import name_some
+from steadyslide.batch.entry import Entry
+from steadyslide.cohort.paths import PathFinder
+from steadyslide.cohort.tables import Rows, read_tables
+from steadyslide.errors import ManifestError
+from steadyslide.settings.labels import name_key
+from steadyslide.slides.files import find_slides
+
+MANIFEST_NAME = "manifest.csv"
+COLUMNS = ("slide", "annotation", "label", "patient", "domain", "split", "mpp")
+
+_SUFFIXES = (".csv", ".tsv", ".txt", ".xlsx", ".xlsm", ".xls")
+_HEADER_WITHIN = 50
+_SPLITS = {
+    **dict.fromkeys(["train", "training"], "train"),
+    **dict.fromkeys(["val", "valid", "validation"], "val"),
+    **dict.fromkeys(["test", "testing"], "test"),
+}
+# As R and Excel write a gap. Not for patients, labels or domains, where NA is a name.
+_MISSING = ("", "na", "n/a", "#n/a", "nan", "null", "none", "-")
+_MPP = re.compile(r"(\d*[.,]?\d+(?:e[-+]?\d{1,2})?) ?(?:[μu]m(?:/px|/pixel)?)?")
+_DAMAGE = (csv.Error, BadZipFile, zlib.error, EOFError, LookupError, SyntaxError, ValueError)
+
+log = logging.getLogger(__name__)
+
+
+def read_manifest(path: Path) -> list[Entry]:
+    """Read a CSV or .xlsx manifest; see `require_files` for whether its files exist."""
+    finder, entries = PathFinder(path.parent), []
+    first_lines: dict[str, int] = {}
+    for line, row in _read_rows(path):
+        try:
+            entry = _to_entry(row, finder)
+            first = first_lines.setdefault(os.path.normpath(entry.slide), line)
+            if first != line:
+                raise ValueError(f"{entry.name} is on line {first} too. Keep one row for it")
+        except ValueError as error:
+            raise ManifestError(f"{path}, line {line}: {error}.") from error
+        entries.append(entry)
+    if not entries:
+        raise ManifestError(f"{path} lists no slides. Add one row for each, below the header.")
+    return entries
+
+
+def require_files(entries: Sequence[Entry], manifest: Path) -> None:
+    paths = (path for entry in entries for path in (entry.slide, entry.annotation) if path)
+    if missing := [str(path) for path in paths if not os.path.exists(path)]:  # noqa: PTH110
+        raise ManifestError(
+            f"{manifest} names files that do not exist: {name_some(missing)}. "
+            "Correct those rows; paths are relative to the manifest's folder."
+        )
+
+
+def gather_inputs(inputs: Sequence[Path], mpp: float | None) -> list[Entry]:
+    """Return each slide once, from slides, folders and manifests; `mpp` is for those with none."""
+    slides: dict[str, Entry] = {}
+    for entry in chain.from_iterable(map(_entries_of, inputs)):
+        place = os.path.realpath(entry.slide)
+        # A manifest's row says more than a bare path, whichever came first.
+        if place not in slides or (entry.columns and not slides[place].columns):
+            slides[place] = replace(entry, mpp=entry.mpp or mpp)
+    return list(slides.values())
+
+
+def _entries_of(path: Path) -> list[Entry]:
+    if not path.is_dir():
+        is_manifest = path.suffix.lower() in _SUFFIXES
+        return read_manifest(path) if is_manifest else [Entry(path, path.as_posix())]
+    if (path / MANIFEST_NAME).exists():
+        return read_manifest(path / MANIFEST_NAME)
+    if not (slides := find_slides(path)):
+        raise ManifestError(f"{path} holds no slides or images. Check the folder.")
+    return [Entry(slide, slide.as_posix()) for slide in slides]
+
+
+def _read_rows(path: Path) -> list[tuple[int, dict[str, str]]]:
+    try:
+        header, body = _find_table(path)
+        lines = [(line, cells) for line, cells in body if any(cells)]
+    except OSError as error:
+        raise ManifestError(f"Cannot read {path}: {error.strerror or error}.") from error
+    except _DAMAGE as error:
+        raise ManifestError(f"Cannot read {path}: {error}. Save it again as CSV.") from error
+    names = [name_key(cell) if name_key(cell) in COLUMNS else cell for cell in header]
+    _check_header(path, [name for name in names if name])
+    rows = []
+    for line, cells in lines:
+        if any(cells[len(names) :]):
+            raise ManifestError(
+                f"{path}, line {line}: more cells than the header's {len(names)}. "
+                "Put quotes around a value that holds the separator, such as a decimal comma."
+            )
+        if cells != header:  # Joined manifests repeat it.
+            padded = zip(names, chain(cells, [""] * len(names)), strict=False)
+            rows.append((line, {name: cell for name, cell in padded if name}))
+    return rows
+
+
+def _find_table(path: Path) -> tuple[list[str], Rows]:
+    """Return the header and the rows below it: it is the row that names most known columns."""
+    best: tuple[list[str], Rows] | None = None
+    most, first_row = 0, list[str]()
+    for rows in read_tables(path):
+        top = list(islice(rows, _HEADER_WITHIN))
+        for index, (_, cells) in enumerate(top):
+            known = set(map(name_key, cells)).intersection(COLUMNS)
+            first_row = first_row or [cell[:40] for cell in cells if cell]
+            if "slide" in known and len(known) > most:
+                most, best = len(known), (cells, chain(top[index + 1 :], rows))
+    if best is None:
+        found = f"it begins with {name_some(first_row)}" if first_row else "it is empty"
+        raise ManifestError(f"{path} has no column named slide; {found}. Add that header.")
+    return best
+
+
+def _check_header(path: Path, names: list[str]) -> None:
+    seen = set()
+    for name in names:
+        if name in seen:
+            raise ManifestError(f"{path} has two columns named {name}. Rename or remove one.")
+        seen.add(name)
+    absent = [column for column in COLUMNS if column not in seen]
+    for name in seen.difference(COLUMNS):
+        for column in get_close_matches(name_key(name), absent, n=1, cutoff=0.8):
+            log.warning("%s: column %r is not used. Did you mean %s?", path, name, column)
+
+
+def _to_entry(row: dict[str, str], finder: PathFinder) -> Entry:
+    def name(column: str) -> str | None:
+        return unicodedata.normalize("NFC", row.get(column, "")) or None
+
+    def given(column: str) -> str | None:
+        return None if row.get(column, "").casefold() in _MISSING else row[column]
+
+    if not row["slide"]:
+        raise ValueError("it names no slide. Fill it in, or remove the row")
+    annotation, split, mpp = given("annotation"), given("split"), given("mpp")
+    if split and split.casefold() not in _SPLITS:
+        raise ValueError(f"split is {split!r}. Use train, val or test, or leave it empty")
+    slide = _to_posix(row["slide"])
+    return Entry(
+        slide=finder.find(slide),
+        name=slide,
+        annotation=finder.find(_to_posix(annotation)) if annotation else None,
+        label=name("label"),
+        patient=name("patient"),
+        domain=name("domain"),
+        split=_SPLITS[split.casefold()] if split else None,
+        mpp=_to_mpp(mpp) if mpp else None,
+        columns=row,
+    )
+
+
+def _to_posix(written: str) -> str:
+    if re.search("[\0\r\n]", written):
+        raise ValueError(f"{written[:60]!r} is not a path. Look for an unclosed quote")
+    return written.strip('"').replace("\\", "/")  # Windows' "Copy as path" adds quotes.
+
+
+def _to_mpp(text: str) -> float:
+    number = _MPP.fullmatch(name_key(text))
+    if not number or not (mpp := float(number[1].replace(",", "."))):
+        raise ValueError(f"mpp is {text!r}. Give micrometres per pixel, such as 0.5")
+    return mpp
