@@ -12,14 +12,14 @@ from steadyslide.geometry import Box, Pixels
 Fetch = Callable[[Box], Pixels]
 
 # A step this near a whole number is served by whole source pixels, which is faster and sharper.
-NEAR_WHOLE = 0.015
+NEAR_WHOLE = 0.02
 # Interpolation weights are multiples of this, so that their arithmetic is exact on any code path.
 SUBPIXELS = 32
 
 
 def resample(fetch: Fetch, box: Box, step_x: float, step_y: float) -> Pixels:
-    """Return `box` of a grid whose pixels span `step_x` × `step_y` of the pixels that `fetch` gives."""
-    if all(abs(step - round(step)) <= NEAR_WHOLE * step for step in (step_x, step_y)):
+    """Return `box` of a grid whose pixels span `step_x` × `step_y` pixels of the source."""
+    if all(abs(step - max(round(step), 1)) <= NEAR_WHOLE for step in (step_x, step_y)):
         return _bin(fetch, box, step_x, step_y)
     bin_x, bin_y = max(int(step_x / 3), 1), max(int(step_y / 3), 1)
     return _interpolate(

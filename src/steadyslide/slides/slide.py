@@ -1,30 +1,61 @@
 """A slide or plain image, read as sRGB on any grid."""
 
+import logging
+import struct
+from contextlib import ExitStack
+from functools import cached_property
+from itertools import product
 from pathlib import Path
 from typing import Self
 
-from steadyslide.errors import PixelSizeError, SlideError
+import numpy as np
+from openslide import OpenSlide, OpenSlideError
+
+from steadyslide.errors import PixelSizeError
 from steadyslide.geometry import Box, Grid, Pixels
-from steadyslide.slides.backends.base import Level, Source
+from steadyslide.slides.backends.base import Level, Source, has_tiff_signature, unreadable
+from steadyslide.slides.backends.image import open_image
+from steadyslide.slides.backends.openslide import open_with_openslide
+from steadyslide.slides.backends.tiff import open_tiff
+from steadyslide.slides.colour import Profile, load_profile
+from steadyslide.slides.files import INDEX_SUFFIXES, main_file
 from steadyslide.slides.pyramid import Pyramid, covering_grid
 
 __all__ = ["Level", "Slide", "open_slide"]
 
+log = logging.getLogger(__name__)
+
+# Above 20 µm/px lie the resolutions of screens and printers: 72, 96, 300 and 1,200 dpi.
+MIN_MPP, MAX_STORED_MPP = 0.01, 20.0
+MAX_ENLARGEMENT = 16
+MAX_GRID_PIXELS = 4e10
+MAX_SLIDE_MICRONS = 250_000
+MPP_ADVICE = "with --mpp, or in the manifest's mpp column"
+
+# What the parsers raise on a damaged header.
+PARSER_ERRORS = (
+    *(OpenSlideError, OSError, ValueError, SyntaxError, TypeError, LookupError),
+    *(ArithmeticError, RuntimeError, MemoryError, struct.error),
+)
+
 
 class Slide:
-    """Reads are thread-safe."""
+    """Reads are thread-safe. `mpp` is level 0's (x, y), or None when absent or not believable."""
 
-    def __init__(self, path: Path, source: Source, mpp: float | None) -> None:
+    def __init__(self, path: Path, source: Source, mpp: float | None, resources: ExitStack) -> None:
         self.path = path
         self.format = source.format
         self.levels = source.levels
         self.width, self.height, _ = source.levels[0]
-        self.mpp = (mpp, mpp) if mpp else source.mpp if source.mpp and source.mpp[0] < 40 else None
+        self.box = Box(0, 0, self.width, self.height)
+        believable = all(MIN_MPP <= size <= MAX_STORED_MPP for size in source.mpp or ())
+        self.mpp = (mpp, mpp) if mpp else source.mpp if believable else None
         self.bounds_origin = source.bounds_origin
         self.centre_offset_nm = source.centre_offset_nm
-        self.fluorescence = source.fluorescence
         self._source = source
-        self._pyramid = Pyramid(path, source)
+        self._profile = _profile(path, source.icc_profile)
+        self._pyramid = Pyramid(path, source.layers)
+        self._resources = resources
 
     def __enter__(self) -> Self:
         return self
@@ -33,45 +64,108 @@ class Slide:
         self.close()
 
     def close(self) -> None:
-        self._source.resources.close()
-
-    @property
-    def box(self) -> Box:
-        return Box(0, 0, self.width, self.height)
+        self._pyramid.forget_tiles()
+        self._resources.close()
 
     @property
     def unreadable(self) -> list[Box]:
+        """The level-0 boxes that have failed to decode so far, and were read as glass."""
         return sorted(self._pyramid.damaged)
+
+    @cached_property
+    def fluorescence(self) -> str | None:
+        """Why this seems not to be a brightfield slide, if it does."""
+        if self._source.fluorescence:
+            return self._source.fluorescence
+        scale = self.levels[-1].downsample
+        grid = covering_grid(self.box, scale, scale)
+        xs, ys = (np.arange(1, 12, 2) * side // 12 for side in (grid.width, grid.height))
+        patches = [
+            Box(int(x), int(y), 0, 0).grown(32).clipped(grid.box) for x, y in product(xs, ys)
+        ]
+        sample = np.concatenate([self.read(grid, patch).reshape(-1, 3) for patch in patches])
+        is_black, is_light = sample.max(axis=1) < 40, sample.min(axis=1) > 150
+        # Black padding around a brightfield scan comes with plenty of light glass or stroma.
+        if is_black.mean() > 0.3 and is_light.sum() <= 0.1 * (~is_black).sum():
+            return "its background is black, as in a fluorescence scan"
+        return None
 
     def require_mpp(self) -> tuple[float, float]:
         if self.mpp is None:
-            raise PixelSizeError(
-                f"{self.path} has no µm/px. Give it with --mpp, or in the manifest's mpp column."
+            stored = self._source.mpp
+            found = (
+                f" (its header says {stored[0]:.4g}, which is no microscope's)" if stored else ""
             )
+            raise PixelSizeError(f"{self.path} has no µm/px{found}. Give it {MPP_ADVICE}.")
         return self.mpp
 
     def grid(self, mpp: float) -> Grid:
+        """Return the grid of square pixels of that size that spans the slide."""
         mpp_x, mpp_y = self.require_mpp()
-        return covering_grid(self.box, mpp / mpp_x, mpp / mpp_y)
+        grid = covering_grid(self.box, mpp / mpp_x, mpp / mpp_y)
+        microns = max(self.width * mpp_x, self.height * mpp_y)
+        if max(mpp_x, mpp_y) > MAX_ENLARGEMENT * mpp:
+            fault = f"be enlarged more than {MAX_ENLARGEMENT} times to reach {mpp:.4g} µm/px"
+        elif microns > MAX_SLIDE_MICRONS:
+            fault = f"be {microns / 1000:,.0f} mm long"
+        elif grid.width * grid.height > MAX_GRID_PIXELS:
+            fault = f"have {grid.width:,} × {grid.height:,} px at {mpp:.4g} µm/px"
+        else:
+            return grid
+        raise PixelSizeError(
+            f"At {max(mpp_x, mpp_y):.4g} µm/px, {self.path} would {fault}. "
+            f"Give its true pixel size {MPP_ADVICE}."
+        )
 
     def overview_grid(self, longest_side: int) -> Grid:
-        scale = max(max(self.width, self.height) / longest_side, 1.0)
-        return covering_grid(self.box, scale, scale)
+        """Return a grid that shows the slide undistorted, and is never finer than level 0."""
+        mpp_x, mpp_y = self.mpp or (1.0, 1.0)
+        longest = max(self.width * mpp_x, self.height * mpp_y)
+        mpp = max(longest / longest_side, mpp_x, mpp_y)
+        return covering_grid(self.box, mpp / mpp_x, mpp / mpp_y)
 
     def read(self, grid: Grid, box: Box) -> Pixels:
-        return self._pyramid.read(grid, box)
+        """Return sRGB, white beyond the slide. A pixel is the same whichever box it is read in."""
+        inside = box.clipped(covering_grid(self.box, grid.scale_x, grid.scale_y).box)
+        if inside.is_empty:
+            return np.full((box.height, box.width, 3), 255, np.uint8)
+        pixels = self._pyramid.read(grid.scale_x, grid.scale_y, inside)
+        if self._profile:
+            pixels = self._profile.to_srgb(pixels)
+        if inside == box:
+            return pixels
+        padded = np.full((box.height, box.width, 3), 255, np.uint8)
+        padded[inside.within(box)] = pixels
+        return padded
 
 
 def open_slide(path: Path, mpp: float | None = None) -> Slide:
-    import openslide
+    """Open a file by its content, or a folder of one DICOM slide; `mpp` overrides the file's."""
+    if mpp is not None and not MIN_MPP <= mpp <= MAX_SLIDE_MICRONS:
+        raise PixelSizeError(
+            f"{mpp} can't be the µm/px of {path}. Give micrometres, such as 0.5, {MPP_ADVICE}."
+        )
+    with ExitStack() as resources:
+        try:
+            source = _open_source(main_file(path), resources)
+        except PARSER_ERRORS as error:
+            raise unreadable(path, error) from error
+        return Slide(path, source, mpp, resources.pop_all())
 
-    from steadyslide.slides.backends.image import open_image
-    from steadyslide.slides.backends.openslide import open_with_openslide
 
-    if not path.exists():
-        raise SlideError(f"{path} does not exist. Check the path.")
+def _open_source(path: Path, resources: ExitStack) -> Source:
+    # OpenSlide's generic TIFF reader sees neither OME's pyramids and channels, nor 16 bits.
+    if OpenSlide.detect_format(path) not in (None, "generic-tiff"):
+        return open_with_openslide(path, resources)
+    # An .mrxs file is a JPEG preview, which must never pass for the slide.
+    if path.suffix.lower() in INDEX_SUFFIXES:
+        raise unreadable(path, "its companion files are missing")
+    return (open_tiff if has_tiff_signature(path) else open_image)(path, resources)
+
+
+def _profile(path: Path, icc: bytes | None) -> Profile | None:
     try:
-        known = openslide.OpenSlide.detect_format(path)
-        return Slide(path, open_with_openslide(path) if known else open_image(path), mpp)
-    except (OSError, openslide.OpenSlideError) as error:
-        raise SlideError(f"{path} is unreadable: {error}") from error
+        return load_profile(icc) if icc else None
+    except (OSError, ValueError):
+        log.warning("%s has a damaged ICC profile; its colours are read as stored.", path)
+        return None

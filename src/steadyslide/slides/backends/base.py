@@ -1,20 +1,18 @@
 """What a backend hands to `Slide`: metadata, and layers that decode one fixed tile at a time."""
 
 from collections.abc import Callable
-from contextlib import ExitStack
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from pathlib import Path
 from typing import NamedTuple
 
 from steadyslide.errors import SlideError
 from steadyslide.geometry import Box, Pixels
 
-WHITE = 255
 # A whole 50 × 75 mm glass at 0.17 µm/px is 441,000 px long and has 1.3e11 pixels.
 MAX_SIDE = 1_000_000
 MAX_PIXELS = 2e11
-# The most that is ever decoded in one piece: a whole PNG, or one strip or tile of a TIFF.
-MAX_PIECE_PIXELS = 500_000_000
+# The most that is decoded in one piece: a whole PNG, or one strip or tile of a TIFF.
+MAX_PIECE_BYTES = 1.7e9
 
 
 class DamagedTileError(Exception):
@@ -41,27 +39,35 @@ class Layer:
         return Box(0, 0, self.level.width, self.level.height)
 
     def tiles(self, box: Box) -> list[Box]:
-        width, height = self.tile_width, self.tile_height
+        width, height, limits = self.tile_width, self.tile_height, self.box
         return [
-            Box(x, y, width, height).clipped(self.box)
+            Box(x, y, width, height).clipped(limits)
             for y in range(box.y - box.y % height, box.bottom, height)
             for x in range(box.x - box.x % width, box.right, width)
         ]
 
 
-@dataclass
+@dataclass(frozen=True)
 class Source:
-    """An open file. `layers` may hold more resolutions than the file's own `levels`."""
+    """An open file. `layers` may outnumber its `levels`; of two at one scale, the later is used."""
 
     format: str
     levels: list[Level]
     layers: list[Layer]
-    mpp: tuple[float, float] | None = None
-    icc_profile: bytes | None = None
+    mpp: tuple[float, float] | None
+    icc_profile: bytes | None
     bounds_origin: tuple[int, int] = (0, 0)
     centre_offset_nm: tuple[int, int] | None = None
     fluorescence: str | None = None
-    resources: ExitStack = field(default_factory=ExitStack)
+
+
+def level_of(full_size: tuple[int, int], width: int, height: int) -> Level:
+    """Describe a level; one that is a whole factor smaller but for rounding has that factor."""
+    full_width, full_height = full_size
+    ratio = (full_width + full_height) / (width + height)
+    whole = max(round(ratio), 1)
+    is_whole = abs(full_width / whole - width) <= 1 and abs(full_height / whole - height) <= 1
+    return Level(width, height, float(whole) if is_whole else ratio)
 
 
 def require_plausible_size(path: Path, width: int, height: int) -> None:
@@ -72,9 +78,20 @@ def require_plausible_size(path: Path, width: int, height: int) -> None:
         )
 
 
-def require_decodable_piece(path: Path, width: int, height: int) -> None:
-    if width * height > MAX_PIECE_PIXELS:
+def require_decodable_piece(path: Path, width: int, height: int, pixel_bytes: int) -> None:
+    if width * height * max(pixel_bytes, 3) > MAX_PIECE_BYTES:
         raise SlideError(
-            f"{path} stores {width:,} × {height:,} px in one piece; the limit is "
-            f"{MAX_PIECE_PIXELS:,} px. If that size is real, save it as a tiled TIFF."
+            f"{path} claims {width:,} × {height:,} px in one piece, which would take more than "
+            f"{MAX_PIECE_BYTES / 1e9} GB to decode. If that size is real, save it as a tiled TIFF."
         )
+
+
+def unreadable(path: Path, cause: object) -> SlideError:
+    return SlideError(
+        f"{path} is unreadable: {cause}. Copy or export it again, with any companion files."
+    )
+
+
+def has_tiff_signature(path: Path) -> bool:
+    with path.open("rb") as file:
+        return file.read(4) in (b"II*\0", b"MM\0*", b"II+\0", b"MM\0+")

@@ -1,11 +1,14 @@
-"""Every format that OpenSlide opens."""
+"""Scanners' own formats, through OpenSlide."""
 
+import math
 from collections.abc import Mapping
+from contextlib import ExitStack
 from functools import partial
 from pathlib import Path
 
 import numpy as np
-import openslide
+from openslide import OpenSlide, OpenSlideError
+from tifffile import TiffFile
 
 from steadyslide.geometry import Box, Pixels
 from steadyslide.slides.backends.base import (
@@ -13,50 +16,95 @@ from steadyslide.slides.backends.base import (
     Layer,
     Level,
     Source,
+    has_tiff_signature,
+    level_of,
+    require_decodable_piece,
     require_plausible_size,
 )
+from steadyslide.slides.backends.jpeg import jpeg_layers
+from steadyslide.slides.backends.storage import SharedFile
 from steadyslide.slides.colour import over_white
 
 MIN_TILE_SIDE = 200
+DEFAULT_TILE_SIDE = 512
+NDPI_LENS, NDPI_FOCAL_PLANE = 65421, 65424
 
 
-class _Reader:
-    def __init__(self, path: Path) -> None:
-        self.path = path
-        self.handle = openslide.OpenSlide(path)
+class _Handles:
+    """One handle for each reading thread, because an error spoils a handle for good."""
+
+    def __init__(self, path: Path, first: OpenSlide) -> None:
+        self._path = path
+        self._idle = [first]
 
     def decode(self, index: int, downsample: float, tile: Box) -> Pixels:
+        try:
+            handle = self._idle.pop()
+        except IndexError:
+            handle = OpenSlide(self._path)
         corner = (round(tile.x * downsample), round(tile.y * downsample))
         try:
-            region = self.handle.read_region(corner, index, (tile.width, tile.height))
-        except openslide.OpenSlideError as error:
-            self.handle = openslide.OpenSlide(self.path)
+            region = handle.read_region(corner, index, (tile.width, tile.height))
+        except OpenSlideError as error:
+            handle.close()
             raise DamagedTileError from error
+        self._idle.append(handle)
         return over_white(np.asarray(region))
 
+    def close(self) -> None:
+        while self._idle:
+            self._idle.pop().close()
 
-def open_with_openslide(path: Path) -> Source:
-    reader = _Reader(path)
-    handle = reader.handle
+
+def open_with_openslide(path: Path, resources: ExitStack) -> Source:
+    handle = OpenSlide(path)
+    handles = _Handles(path, handle)
+    resources.callback(handles.close)
     require_plausible_size(path, *handle.dimensions)
     properties = dict(handle.properties)
-    levels = [
-        Level(*size, downsample)
-        for size, downsample in zip(handle.level_dimensions, handle.level_downsamples, strict=True)
-    ]
-    layers = [
-        Layer(level, 512, 512, partial(reader.decode, index, level.downsample))
-        for index, level in enumerate(levels)
-    ]
-    x, y = _pair(properties, "openslide.bounds-{}", "xy") or (0, 0)
-    source = Source(properties["openslide.vendor"], levels, layers, bounds_origin=(int(x), int(y)))
-    source.mpp = _pair(properties, "openslide.mpp-{}", "xy")
-    if offset := _pair(properties, "hamamatsu.{}OffsetFromSlideCentre", "XY"):
-        source.centre_offset_nm = (round(offset[0]), round(offset[1]))
-    source.resources.callback(lambda: reader.handle.close())
-    return source
+    vendor = properties["openslide.vendor"]
+    levels = [level_of(handle.dimensions, *size) for size in handle.level_dimensions]
+
+    layers = []
+    for index, (level, downsample) in enumerate(zip(levels, handle.level_downsamples, strict=True)):
+        stored = _pair(properties, f"openslide.level[{index}].tile-{{}}", ("width", "height"))
+        width, height = (
+            math.ceil(MIN_TILE_SIDE / side) * math.ceil(side)
+            for side in stored or (DEFAULT_TILE_SIDE, DEFAULT_TILE_SIDE)
+        )
+        require_decodable_piece(path, width, height, 4)
+        layers.append(Layer(level, width, height, partial(handles.decode, index, downsample)))
+    if vendor in ("aperio", "hamamatsu") and has_tiff_signature(path):
+        layers += _direct_layers(SharedFile(path, resources), levels)
+
+    x, y = _pair(properties, "openslide.bounds-{}", ("x", "y")) or (0, 0)
+    offset = _pair(properties, "hamamatsu.{}OffsetFromSlideCentre", ("X", "Y"))
+    return Source(
+        format=vendor,
+        levels=levels,
+        layers=layers,
+        mpp=_pair(properties, "openslide.mpp-{}", ("x", "y")),
+        icc_profile=handle.color_profile.tobytes() if handle.color_profile else None,
+        bounds_origin=(round(x), round(y)),
+        centre_offset_nm=(round(offset[0]), round(offset[1])) if offset else None,
+    )
 
 
-def _pair(properties: Mapping[str, str], name: str, axes: str) -> tuple[float, float] | None:
+def _direct_layers(file: SharedFile, levels: list[Level]) -> list[Layer]:
+    """Return the levels whose JPEG tiles can be read without OpenSlide's round trip by RGBA."""
+    layers, unread = [], {(level.width, level.height): level for level in levels}
+    with TiffFile(file.path) as tiff:
+        for page in (page.aspage() for page in tiff.pages):
+            size = (page.imagewidth, page.imagelength)
+            is_level = page.tags.valueof(NDPI_LENS, 1) > 0 and size in unread
+            # OpenSlide mends Aperio's empty tiles from another level: leave those to it.
+            if is_level and not page.tags.valueof(NDPI_FOCAL_PLANE) and all(page.databytecounts):
+                layers += jpeg_layers(file, page, unread.pop(size))
+    return layers
+
+
+def _pair(
+    properties: Mapping[str, str], name: str, axes: tuple[str, str]
+) -> tuple[float, float] | None:
     x, y = (properties.get(name.format(axis)) for axis in axes)
     return (float(x), float(y)) if x and y else None

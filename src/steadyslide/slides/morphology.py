@@ -1,0 +1,66 @@
+"""Mask operations on OpenCV, whose import costs a fraction of SciPy's."""
+
+from typing import NamedTuple
+
+import cv2
+import numpy as np
+from numpy.typing import NDArray
+
+from steadyslide.geometry import Mask, Pixels
+
+
+def _square(radius: int) -> Pixels:
+    return np.ones((2 * radius + 1, 2 * radius + 1), np.uint8)
+
+
+def grown(mask: Mask, radius: int) -> Mask:
+    return np.asarray(cv2.dilate(mask.view(np.uint8), _square(radius))).view(bool)
+
+
+def shrunk(mask: Mask, radius: int) -> Mask:
+    """Erode; the image's border doesn't count as an edge."""
+    return ~grown(~mask, radius)
+
+
+def local_max(image: Pixels, radius: int) -> Pixels:
+    return np.asarray(cv2.dilate(image, _square(radius)), np.uint8)
+
+
+def local_range(image: Pixels, radius: int) -> Pixels:
+    return np.asarray(cv2.morphologyEx(image, cv2.MORPH_GRADIENT, _square(radius)), np.uint8)
+
+
+def brightest(image: Pixels) -> Pixels:
+    """Return each pixel's largest channel, many times faster than `max(axis=2)`."""
+    return np.maximum(np.maximum(image[..., 0], image[..., 1]), image[..., 2])
+
+
+def darkest(image: Pixels) -> Pixels:
+    return np.minimum(np.minimum(image[..., 0], image[..., 1]), image[..., 2])
+
+
+class Pieces(NamedTuple):
+    """A mask's connected pieces. The arrays have one value a piece; piece 0 is the background."""
+
+    labels: NDArray[np.int32]
+    left: NDArray[np.int32]
+    top: NDArray[np.int32]
+    width: NDArray[np.int32]
+    height: NDArray[np.int32]
+    area: NDArray[np.int32]
+
+    def sum(self, values: Pixels | Mask) -> NDArray[np.float64]:
+        totals = np.zeros(len(self.area))
+        for labels, row in zip(self.labels, values, strict=True):
+            np.add.at(totals, labels, row.astype(np.float64))
+        return totals
+
+    def where(self, chosen: Mask) -> Mask:
+        return np.concatenate([[False], chosen[1:]])[self.labels]
+
+
+def pieces(mask: Mask, connectivity: int = 8) -> Pieces:
+    _, labels, stats, _ = cv2.connectedComponentsWithStats(
+        mask.view(np.uint8), connectivity=connectivity
+    )
+    return Pieces(np.asarray(labels, np.int32), *np.asarray(stats, np.int32).T)
