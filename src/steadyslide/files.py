@@ -5,6 +5,7 @@ import json
 import shutil
 from collections.abc import Iterator
 from contextlib import contextmanager
+from functools import cache
 from pathlib import Path
 from uuid import uuid4
 
@@ -42,10 +43,11 @@ def digest(*parts: object) -> str:
     return hashlib.sha256(json.dumps(parts, sort_keys=True, default=str).encode()).hexdigest()
 
 
+@cache
 def code_digest(*parts: str) -> str:
     """Return a hash of the package's named modules and folders, or of all of it."""
     package = Path(__file__).parent
     roots = [package / part for part in parts] or [package]
     paths = [path for root in roots for path in (root, *root.rglob("*"))]
-    sources = sorted(path for path in paths if path.is_file() and path.suffix != ".pyc")
+    sources = sorted(path for path in paths if path.is_file() and path.parent.name != "__pycache__")
     return digest([file_digest(path) for path in sources])

@@ -35,6 +35,10 @@ class Box(NamedTuple):
     def is_empty(self) -> bool:
         return self.width <= 0 or self.height <= 0
 
+    @property
+    def area(self) -> int:
+        return self.width * self.height
+
     def grown(self, margin: int) -> "Box":
         return Box(
             self.x - margin, self.y - margin, self.width + 2 * margin, self.height + 2 * margin
@@ -86,3 +90,9 @@ class Grid:
     def coarsened(self, factor: int) -> "Grid":
         _, _, width, height = self.box.coarsened(factor)
         return Grid(width, height, self.scale_x * factor, self.scale_y * factor)
+
+    def covering(self, level0: Box) -> Box:
+        """Return the pixels of this grid that a level-0 box touches."""
+        x, y = math.floor(level0.x / self.scale_x), math.floor(level0.y / self.scale_y)
+        right, bottom = level0.right / self.scale_x, level0.bottom / self.scale_y
+        return Box(x, y, math.ceil(right) - x, math.ceil(bottom) - y)

@@ -15,3 +15,7 @@ class Entry:
     split: str | None = None
     mpp: float | None = None
     columns: dict[str, str] = field(default_factory=dict)  # the whole row, to carry along
+
+    @property
+    def has_labels(self) -> bool:
+        return bool(self.annotation or self.label)

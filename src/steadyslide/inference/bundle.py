@@ -2,7 +2,7 @@
 
 import hashlib
 import json
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import lru_cache
 from pathlib import Path
 from typing import Any
@@ -39,7 +39,7 @@ class Bundle:
         return str(_session(self.graph).get_providers()[0])
 
     def with_card(self, **changes: object) -> "Bundle":
-        return Bundle(self.card.model_copy(update=changes), self.graph)
+        return replace(self, card=self.card.model_copy(update=changes))
 
     def logits(self, images: Pixels) -> Floats:
         """Map RGB images (n, height, width, 3) to calibrated logits (n, rows, columns)."""

@@ -55,6 +55,11 @@ class Predictor:
         aligned = max(side // window.align, 1) * window.align
         return list(self.cells.box.blocks(aligned // window.cell))
 
+    def may_hold_tissue(self, block: Box) -> bool:
+        card = self.bundle.card
+        region = block.refined(card.window.cell)
+        return card.background.rule == "thesis" or self.tissue.touches(self.grid, region)
+
     def read(self, box: Box) -> Pixels:
         return self._altered(self.slide.read(self.grid, box), box)
 
@@ -64,7 +69,7 @@ class Predictor:
         area = block.grown(cleaning_reach(card.post_processing, cell_um2)).clipped(self.cells.box)
         logits = np.full((area.height, area.width), -np.inf, np.float32)
         tissue = np.zeros(logits.shape, bool)
-        if self.tissue.touches(self.grid, area.refined(card.window.cell)):
+        if self.may_hold_tissue(area):
             fill = self._fill_pixels if card.task == "pixels" else self._fill_tiles
             fill(area, logits, tissue)
         mask = clean((logits >= card.threshold_logit) & tissue, card.post_processing, cell_um2)

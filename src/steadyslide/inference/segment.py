@@ -53,7 +53,7 @@ def segment_slide(
         """Return the block's place on the map, and its probability, mask and tissue there."""
         place = block.refined(repeat).clipped(grid.box)
         wanted = roi.window(grid, place) == TARGET if roi else np.True_
-        if not wanted.any() or not tissue.touches(grid, place):
+        if not wanted.any() or not predictor.may_hold_tissue(block):
             return place, None
         result = predictor.predict(block)
         layers = np.stack([result.probability(), result.mask * np.uint8(255), result.tissue])

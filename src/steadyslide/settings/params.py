@@ -44,6 +44,8 @@ class Params(Settings):
                 raise ValueError(f"{place}: task pixels needs network compact and turns random")
             if train.network.startswith("inception") and self.tile.size < 80:
                 raise ValueError(f"{place}: {train.network} needs a tile.size of at least 80")
+        if self.task == "pixels" and self.tile.background.rule == "thesis":
+            raise ValueError("tile.background.rule: thesis judges whole tiles; use task tiles")
         return self
 
     def run(self, name: str) -> RunSettings:

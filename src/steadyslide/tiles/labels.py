@@ -1,17 +1,38 @@
 """What a pixel or a tile counts as, in training and in evaluation alike."""
 
+from dataclasses import dataclass, field
 from typing import Literal
 
 import numpy as np
 
-from steadyslide.annotations.truth import OTHER, TARGET, UNLABELLED
-from steadyslide.geometry import Mask, Pixels
+from steadyslide.annotations.truth import OTHER, TARGET, UNLABELLED, Truth, label_code, load_truth
+from steadyslide.batch.entry import Entry
+from steadyslide.settings.labels import LabelSettings
+from steadyslide.slides.slide import Slide
+from steadyslide.geometry import Box, Grid, Mask, Pixels
 from steadyslide.settings.data import BackgroundSettings
 from steadyslide.slides.background import mode_range_proportion, sharpest_edge
 
 GLASS = 2  # trained on as "not the target", but kept out of metrics, which it would flatter
 
 _MIN_TISSUE_SHARE = 0.25
+
+
+@dataclass(frozen=True)
+class _Uniform:
+    """One class for a whole image."""
+
+    code: int
+    unknown_names: list[str] = field(default_factory=list)
+    outside: list[str] = field(default_factory=list)
+
+    def window(self, grid: Grid, box: Box) -> Pixels:
+        labels = np.full((box.height, box.width), UNLABELLED, np.uint8)
+        labels[box.clipped(grid.box).within(box)] = self.code
+        return labels
+
+
+Labels = Truth | _Uniform
 
 
 def mark_glass(labels: Pixels, tissue: Mask) -> Pixels:
@@ -39,3 +60,12 @@ def tile_label(labels: Pixels, partly_covered: Literal["ignore", "other"]) -> in
     if not mostly_known or (target and partly_covered == "ignore"):
         return UNLABELLED
     return OTHER if np.any(labels == OTHER) else UNLABELLED
+
+
+def load_labels(entry: Entry, slide: Slide, settings: LabelSettings) -> Labels:
+    if entry.annotation:
+        return load_truth(entry.annotation, slide, settings)
+    code = label_code(entry.label, settings) if entry.label else UNLABELLED
+    if code is None:
+        return _Uniform(UNLABELLED, [str(entry.label)])
+    return _Uniform(code)

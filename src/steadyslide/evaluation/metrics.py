@@ -1,0 +1,73 @@
+"""Metrics from histograms of logits, so that a cohort of any size is scored in fixed memory.
+
+A histogram has shape (..., 2, BINS): first what is not the target, then the target.
+"""
+
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from steadyslide.geometry import Floats, Mask
+
+Counts = NDArray[Any]
+Values = NDArray[np.float64]
+
+BINS = 1024
+_LIMIT = 16
+EDGES = np.linspace(-_LIMIT, _LIMIT, BINS + 1)
+CENTRES = (EDGES[:-1] + EDGES[1:]) / 2
+_RELIABILITY_BINS = 10
+
+
+def sigmoid(logits: Any) -> Any:
+    return 1 / (1 + np.exp(-logits))
+
+
+def histogram(logits: Floats, is_target: Mask) -> Counts:
+    bins = np.clip((logits + _LIMIT) * (BINS / (2 * _LIMIT)), 0, BINS - 1).astype(np.intp)
+    return np.bincount(bins + BINS * is_target, minlength=2 * BINS).reshape(2, BINS)
+
+
+def ratio(part: Any, whole: Any) -> Values:
+    """NaN where there is nothing to divide by."""
+    with np.errstate(divide="ignore", invalid="ignore"):
+        return np.asarray(np.true_divide(part, whole))
+
+
+def called(counts: Counts) -> Counts:
+    """Return how many of each class a threshold at each bin's lower edge calls the target."""
+    return np.cumsum(counts[..., ::-1], axis=-1)[..., ::-1]
+
+
+def auc(counts: Counts) -> Values:
+    other, target = counts[..., 0, :].astype(float), counts[..., 1, :].astype(float)
+    ranked_above = (target * (np.cumsum(other, -1) - other / 2)).sum(-1)
+    return ratio(ranked_above, target.sum(-1) * other.sum(-1))
+
+
+def f1(true_positive: Any, false_positive: Any, false_negative: Any) -> Values:
+    return ratio(2 * true_positive, 2 * true_positive + false_positive + false_negative)
+
+
+def roc(counts: Counts) -> tuple[Values, Values]:
+    """Return false and true positive rates, from (0, 0) to (1, 1)."""
+    rates = ratio(called(counts), counts.sum(-1, keepdims=True))[:, ::-1]
+    false_rate, true_rate = np.unique(np.pad(rates, ((0, 0), (1, 0))), axis=1)
+    return false_rate, true_rate
+
+
+def reliability(counts: Counts) -> tuple[Values, Values, Values]:
+    """Return mean probability, share of target and weight, for each tenth of probability."""
+    probability = sigmoid(CENTRES)
+    tenth = (probability * _RELIABILITY_BINS).astype(int)
+    total = np.bincount(tenth, counts.sum(0))
+    used = total > 0
+    predicted = np.bincount(tenth, counts.sum(0) * probability)[used] / total[used]
+    observed = np.bincount(tenth, counts[1])[used] / total[used]
+    return predicted, observed, total[used] / total.sum()
+
+
+def calibration_error(counts: Counts) -> float:
+    predicted, observed, weight = reliability(counts)
+    return float(weight @ np.abs(predicted - observed))

@@ -1,0 +1,157 @@
+"""What must hold for a tiled cohort before anything trains on it."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import pandas as pd
+
+from steadyslide.cohort.splits import SPLITS
+from steadyslide.settings.data import CheckSettings
+from steadyslide.tiles.cohort import TiledSlide
+
+
+@dataclass(frozen=True)
+class Check:
+    """A column that must lie in a range, and what to say of a row where it doesn't."""
+
+    table: str
+    column: str
+    low: float | None
+    high: float | None
+    advice: str  # formatted with the row's values
+
+
+def checks(limits: CheckSettings) -> list[Check]:
+    return [
+        Check(
+            "slides",
+            "unmapped_classes",
+            None,
+            0,
+            "{name} has classes that params.yaml doesn't know: {unknown_names}. List each under "
+            "labels.target, labels.other, labels.unlabelled, labels.reviewed or labels.ignore.",
+        ),
+        Check(
+            "slides",
+            "outlines_outside",
+            None,
+            0,
+            "{name} has outlines outside the slide: {outside}. "
+            "Check that the manifest pairs it with its own annotation.",
+        ),
+        Check(
+            "slides",
+            "mpp",
+            limits.min_mpp,
+            limits.max_mpp,
+            f"{{name}} has {{mpp:g}} µm/px, outside {limits.min_mpp:g} to {limits.max_mpp:g}. "
+            "Correct the manifest's mpp column, or validate.min_mpp and validate.max_mpp.",
+        ),
+        Check(
+            "slides",
+            "annotation_on_tissue",
+            limits.min_annotation_on_tissue,
+            None,
+            "{name} has only {annotation_on_tissue:.0%} of its annotated target on tissue. Look at "
+            "it with `steadyslide inspect ANNOTATION --slide SLIDE --draw check.png`.",
+        ),
+        Check(
+            "slides",
+            "usable_tiles",
+            limits.min_tiles_per_slide,
+            None,
+            f"{{name}} gives {{usable_tiles}} usable tiles, fewer than {limits.min_tiles_per_slide} "
+            "(rejected: {rejected}). Check its labels and µm/px, or take it out of the manifest.",
+        ),
+        Check(
+            "patients",
+            "splits",
+            None,
+            1,
+            "Patient {name} is in several splits: {slides}. Give all their slides one split.",
+        ),
+        Check(
+            "images",
+            "splits",
+            None,
+            1,
+            "The same image is in several splits: {slides}. Keep one of them in the manifest.",
+        ),
+        Check(
+            "splits",
+            "labelled_tiles",
+            limits.min_tiles_per_split,
+            None,
+            f"The {{name}} split has {{labelled_tiles}} labelled tiles, fewer than "
+            f"{limits.min_tiles_per_split} ({{slides}}). Add slides, or change the split settings.",
+        ),
+        Check(
+            "splits",
+            "classes",
+            2,
+            None,
+            "The {name} split lacks a class: {target} target, {other} other ({slides}). Add slides "
+            "with both, or check labels in params.yaml.",
+        ),
+        Check(
+            "splits",
+            "rarer_class_share",
+            limits.min_class_share,
+            None,
+            "In the {name} split the rarer class is {rarer_class_share:.1%} ({slides}). Add slides "
+            "with more of it, or lower validate.min_class_share.",
+        ),
+    ]
+
+
+def tables(slides: Sequence[TiledSlide]) -> dict[str, pd.DataFrame]:
+    """Return one row for each slide, patient, distinct image and split."""
+    rows = pd.DataFrame(
+        slide.model_dump(exclude={"facts"})
+        | slide.facts.model_dump()
+        | {
+            "usable_tiles": slide.facts.labelled if slide.has_labels else slide.facts.kept,
+            "unmapped_classes": len(slide.facts.unknown_names),
+            "unknown_names": _some(slide.facts.unknown_names, 20),
+            "outlines_outside": len(slide.facts.outside),
+            "outside": _some(slide.facts.outside),
+            "rejected": _some([f"{n} {why}" for why, n in slide.facts.rejected.items()]),
+            "placed": f"{slide.name} ({slide.split})",
+        }
+        for slide in slides
+    )
+    images = [_spread(rows, rows.sha256, "name"), _spread(rows, rows.pixels_sha256, "name")]
+    return {
+        "slides": rows,
+        "patients": _spread(rows, rows.patient.str.casefold(), "patient"),
+        "images": pd.concat(images).drop_duplicates(ignore_index=True),
+        "splits": pd.DataFrame(_split_row(name, rows[rows.split == name]) for name in SPLITS),
+    }
+
+
+def _spread(rows: pd.DataFrame, key: "pd.Series[str]", name: str) -> pd.DataFrame:
+    # One slide of each split first, so that a shortened list still shows the clash.
+    ordered = rows.assign(key=key, turn=rows.groupby([key, "split"]).cumcount()).sort_values("turn")
+    return (
+        ordered.groupby("key")
+        .agg(name=(name, "first"), splits=("split", "nunique"), slides=("placed", _some))
+        .reset_index(drop=True)
+    )
+
+
+def _split_row(name: str, rows: pd.DataFrame) -> dict[str, object]:
+    target, other = int(rows.target.sum()), int(rows.other.sum())
+    return {
+        "name": name,
+        "slides": _some(list(rows.name)) or "no slides",
+        "labelled_tiles": int(rows.labelled.sum()),
+        "target": target,
+        "other": other,
+        "classes": bool(target) + bool(other),
+        "rarer_class_share": min(target, other) / max(target + other, 1),
+    }
+
+
+def _some(names: Sequence[str], most: int = 3) -> str:
+    more = f" and {len(names) - most} more" if len(names) > most else ""
+    return ", ".join(list(names)[:most]) + more
