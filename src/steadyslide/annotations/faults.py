@@ -11,7 +11,7 @@ import shapely
 from shapely.errors import ShapelyError
 
 from steadyslide.annotations.shapes import Shape, Skipped, name_some
-from steadyslide.errors import AnnotationError
+from steadyslide.errors import AnnotationError, PixelSizeError, SlideError
 from steadyslide.slides.slide import Slide
 
 # Parsers' and codecs' own errors derive from these.
@@ -24,6 +24,10 @@ log = logging.getLogger(__name__)
 def naming_faults(path: Path) -> Iterator[None]:
     try:
         yield
+    except PixelSizeError:
+        raise
+    except SlideError as error:  # A mask is held to a slide's limits of size.
+        raise AnnotationError(str(error)) from error
     except FileNotFoundError as error:
         raise AnnotationError(f"{path} does not exist. Check the path.") from error
     except (OSError, *_DAMAGE) as error:

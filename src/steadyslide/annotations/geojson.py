@@ -35,9 +35,12 @@ log = logging.getLogger(__name__)
 
 
 def read_geojson(path: Path, slide: Slide | None) -> Annotation:
+    from ftfy import guess_bytes
+
     annotation = Annotation(FORMAT)
     origin = np.array(slide.bounds_origin if slide else (0, 0), dtype=np.float64)
-    features, unmeasured = _features(json.loads(path.read_bytes())), []
+    features = _features(json.loads(guess_bytes(path.read_bytes())[0].lstrip("\ufeff")))
+    unmeasured = []
     # The list grows as it is read, where QuPath nested the objects' hierarchy.
     for number, feature in enumerate(features, 1):
         properties = _mapping(feature.get("properties"))

@@ -121,6 +121,7 @@ def _geometry(region: _Region) -> BaseGeometry:
 def _add_less_negatives(annotation: Annotation, drawn: list[Shape], negatives: list[Shape]) -> None:
     """Cut a layer's negative regions from its others, but not from an island inside one."""
     tree = shapely.STRtree([negative.geometry for negative in negatives])
+    shapely.prepare(tree.geometries)
     used = set()
     for shape in drawn:
         cuts = [

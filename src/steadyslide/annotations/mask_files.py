@@ -9,13 +9,11 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from steadyslide.slides.backends.base import require_decodable_piece, require_plausible_size
+
 Values = NDArray[np.integer[Any]]
 
-COLOUR = 1 << 32  # added to 0xRRGGBB, to tell a colour from a number
-MAX_PIXELS = 300_000**2
-MAX_BLOCK_BYTES = 1 << 30
-
-_CACHE_BYTES = 128 << 20
+_CACHED_PIXELS = 32 << 20
 _UM_PER_TIFF_UNIT = {2: 25_400, 3: 10_000}
 
 
@@ -27,6 +25,7 @@ class MaskFile:
     block_height: int
     fetch: Callable[[int], Hashable]  # a block as stored, by its number row by row
     decode: Callable[[Any], Values]
+    is_colour: bool  # then a value is the bytes R, G, B, 255, lowest first; 0 if transparent
     palette: NDArray[np.uint8] | None = None  # (n, 3)
     mpp: tuple[float, float] | None = None
     is_result: bool = False  # written by `segment`
@@ -46,11 +45,12 @@ def _open_plain(path: Path) -> MaskFile:
     with path.open("rb") as file:
         reader = readers.get(file.peek(1)[:1], GifImagePlugin.GifImageFile)
         image = reader(file)
-        _require_size(image.size, image.size, len(image.getbands()))
+        require_decodable_piece(path, *image.size, 1 if image.mode in ("1", "L", "P") else 4)
         values = _to_values(np.asarray(image).reshape(image.height, image.width, -1))
         colours = image.getpalette() if image.mode == "P" else None
     palette = np.array(colours, np.uint8).reshape(-1, 3) if colours else None
-    return MaskFile(*image.size, *image.size, lambda _: None, lambda _: values, palette)
+    is_colour = len(image.getbands()) > 2
+    return MaskFile(*image.size, *image.size, lambda _: None, lambda _: values, is_colour, palette)
 
 
 def _open_tiff(path: Path) -> MaskFile:
@@ -62,11 +62,15 @@ def _open_tiff(path: Path) -> MaskFile:
             raise ValueError("JPEG compression has changed its values, and a mask must be lossless")
         size = page.imagewidth, page.imagelength
         block = (page.tilewidth, page.tilelength) if page.is_tiled else (size[0], page.rowsperstrip)
-        _require_size(size, block, page.samplesperpixel * max(page.bitspersample // 8, 1))
+        require_plausible_size(path, *size)
+        channels = page.samplesperpixel
+        require_decodable_piece(path, *block, channels * -(-page.bitspersample // 8))
+        if channels > 4 or len(tiff.series[0].shape) > 2 + (channels > 1):
+            raise ValueError("it is a stack of images, and a mask is one image")
         count = -(-size[0] // block[0]) * -(-size[1] // block[1])
         planes = page.shaped[0]
         if len(page.dataoffsets) != count * planes:
-            raise ValueError("it is a stack of images, or holds fewer pixels than it claims")
+            raise ValueError("it holds fewer pixels than it claims")
         decode_segment, colours = page.decode, page.colormap
         microns = _UM_PER_TIFF_UNIT.get(page.resolutionunit, 0)
         per_x, per_y = page.resolution
@@ -81,7 +85,7 @@ def _open_tiff(path: Path) -> MaskFile:
         # Blocks with equal bytes decode alike, but for the last strip, which can be shorter.
         return number if number == count - 1 else 0, tuple(segments)
 
-    @lru_cache(max(_CACHE_BYTES // (block[0] * block[1] * page.samplesperpixel**2), 2))
+    @lru_cache(max(_CACHED_PIXELS // (block[0] * block[1]), 1))
     def decode(stored: tuple[int, tuple[bytes, ...]]) -> Values:
         number, segments = stored
         decoded = [decode_segment(segment or None, number) for segment in segments]
@@ -95,18 +99,11 @@ def _open_tiff(path: Path) -> MaskFile:
         *block,
         fetch,
         decode,
+        is_colour=channels > 2,
         palette=None if colours is None else (colours.T >> 8).astype(np.uint8),
         mpp=(microns / per_x, microns / per_y) if microns and per_x and per_y else None,
         is_result=page.software.lower().startswith("steadyslide"),
     )
-
-
-def _require_size(size: tuple[int, int], block: tuple[int, int], depth: int) -> None:
-    if not 0 < size[0] * size[1] <= MAX_PIXELS or block[0] * block[1] * depth > MAX_BLOCK_BYTES:
-        raise ValueError(
-            f"it claims {size[0]:,} × {size[1]:,} px; a mask over {MAX_BLOCK_BYTES >> 30} GiB "
-            f"must be a tiled TIFF, of at most {MAX_PIXELS:,} px"
-        )
 
 
 def _to_values(samples: NDArray[Any]) -> Values:
@@ -115,11 +112,11 @@ def _to_values(samples: NDArray[Any]) -> Values:
         if samples.dtype.kind == "f" and not (samples % 1 == 0).all():
             raise ValueError("its values are not whole numbers, so they name no classes")
         samples = samples.astype(np.uint8 if samples.dtype.kind == "b" else np.int32)
-    channels = samples.shape[-1]
-    if channels > 4 or (channels > 2 and samples.dtype != np.uint8):
-        raise ValueError("a mask has one channel of values, or is 8-bit RGB")
-    values = samples[..., 0]
+    channels, values = samples.shape[-1], samples[..., 0]
     if channels > 2:
-        red, green, blue = np.moveaxis(samples[..., :3], -1, 0)
-        values = COLOUR + (red.astype(np.int64) << 16 | green.astype(np.uint16) << 8 | blue)
-    return np.where(samples[..., -1] == 0, 0, values) if channels in (2, 4) else values
+        if samples.dtype != np.uint8:
+            raise ValueError("a mask of colours must have 8 bits in each channel")
+        opaque = np.full((*values.shape, 4), 255, np.uint8)
+        opaque[..., :3] = samples[..., :3]
+        values = opaque.view("<u4")[..., 0]
+    return values * (samples[..., -1] > 0) if channels in (2, 4) else values

@@ -11,10 +11,12 @@ import numpy as np
 from numpy.typing import NDArray
 
 from steadyslide.annotations.faults import naming_faults
-from steadyslide.annotations.mask_files import COLOUR, Values, open_mask_file
+from steadyslide.annotations.mask_files import Values, open_mask_file
 from steadyslide.errors import AnnotationError
 from steadyslide.geometry import Box, Grid, Pixels
 from steadyslide.slides.slide import Slide
+
+MAX_VALUES = 100_000
 
 _COUNTED_AT_ONCE = 1 << 22
 
@@ -44,17 +46,25 @@ class RasterMask:
                     counted = _count(file.decode(stored)[:height, :width])
                     previous = stored, width, height
                 total.update(counted)
+                _require_few(total)
         return dict(sorted(total.items()))
 
     def names(self, value: int) -> list[str]:
-        """Return what params may call a value: its colour, its number, or both."""
-        if value >= COLOUR:
-            red, green, blue = rgb = (value - COLOUR).to_bytes(8)[-3:]
+        """Return what params may call a value: its colour, then its number, as far as it has them."""
+        if self._file.is_colour and value:
+            red, green, blue = rgb = value.to_bytes(4, "little")[:3]
             return [f"#{rgb.hex()}", *([str(red)] if red == green == blue else [])]
         palette = self._file.palette
         if palette is not None and 0 <= value < len(palette):
             return [f"#{palette[value].tobytes().hex()}", str(value)]
         return [str(value)]
+
+    @cached_property
+    def background(self) -> int:
+        """The value that marks nothing: transparent, else black, else 0."""
+        # An editor orders a palette as it likes, so its 0 can be the marked colour.
+        empty = (value for value in self.counts if self.names(value)[0] in ("0", "#000000"))
+        return next(empty, 0)
 
     def scale_on(self, slide: Slide) -> tuple[float, float]:
         """Return the level-0 size of a mask pixel, given that the mask spans the whole slide."""
@@ -110,7 +120,13 @@ def _count(block: Values) -> Counter[int]:
         values, runs = np.unique(flat[edges[:-1]], return_inverse=True)
         pixels = np.bincount(runs, np.diff(edges)).astype(np.int64)
         counts.update(dict(zip(values.tolist(), pixels.tolist(), strict=True)))
+        _require_few(counts)
     return counts
+
+
+def _require_few(counts: Counter[int]) -> None:
+    if len(counts) > MAX_VALUES:
+        raise ValueError(f"it has over {MAX_VALUES:,} values, and a mask has one for each class")
 
 
 def _under_centres(start: int, stop: int, step: float, size: int) -> NDArray[np.intp]:

@@ -16,7 +16,7 @@ from steadyslide.annotations.polygons import NO_AREA, ellipse, enclosed, rounded
 from steadyslide.annotations.shapes import Annotation, Shape, ShapeError, Vertices, refer, tidy
 from steadyslide.annotations.xml_stream import parse_colour, parse_vertices, records
 from steadyslide.files import drafting
-from steadyslide.slides.slide import Slide
+from steadyslide.slides.slide import Slide, open_slide
 
 FORMAT = "ndpa"
 
@@ -45,7 +45,12 @@ class _Frame(NamedTuple):
     def of(cls, slide: Slide | None) -> "_Frame":
         if slide is None:
             return cls(np.zeros(2), np.full(2, float(_NM_PER_UM)))
-        pixel_nm = np.array(slide.require_mpp()) * _NM_PER_UM
+        mpp = slide.require_mpp()
+        if slide.centre_offset_nm is not None:
+            # NDP.view goes by the scanner's pixel size, whatever a manifest says.
+            with open_slide(slide.path) as scanned:
+                mpp = scanned.mpp or mpp
+        pixel_nm = np.array(mpp) * _NM_PER_UM
         centre_nm = np.array(slide.centre_offset_nm or (0, 0))
         return cls(centre_nm - pixel_nm * (slide.width, slide.height) / 2, pixel_nm)
 

@@ -102,9 +102,10 @@ def describe_annotation(path: Path, slide: Slide | None) -> dict[str, Any]:
     warn_unclassified(path, [shape for shape in outlines if not shape.name])
     skipped = annotation.skipped + skip_detections(path, annotation.shapes)
     classes = defaultdict(list)
+    by_colour = len({shape.colour for shape in outlines if not shape.name}) > 1
     for shape in annotation.shapes:
         if shape.is_outline or not shape.geometry.area:
-            classes[shape.name or _UNCLASSIFIED].append(shape)
+            classes[shape.name or (by_colour and shape.colour) or _UNCLASSIFIED].append(shape)
     in_pixels = slide is not None or annotation.format != ndpa.FORMAT
     return {
         "format": annotation.format,

@@ -23,7 +23,7 @@ TARGET = 1
 UNLABELLED = 255
 
 _CODES: dict[Meaning | None, int] = {"target": TARGET, "other": OTHER}
-_BINARY_MASKS = ({"0", "1"}, {"0", "255"})
+_MARKED_IN_BINARY = {"1", "255", "#ffffff"}
 
 Window = Callable[[Grid, Box], Pixels]
 
@@ -56,7 +56,7 @@ def load_region(path: Path, slide: Slide) -> Truth:
     """Return every outline, or every mask value but 0, as TARGET."""
     if annotation_format(path) == MASK:
         mask = RasterMask(path)
-        codes = {value: OTHER if "0" in mask.names(value) else TARGET for value in mask.counts}
+        codes = {value: OTHER if value == mask.background else TARGET for value in mask.counts}
         if TARGET not in codes.values():
             raise AnnotationError(f"{path} is all 0. Mark the region with another value.")
         return Truth(slide.box, partial(mask.window, mask.scale_on(slide), codes))
@@ -143,26 +143,27 @@ def _outline_window(outlines: Sequence[tuple[Shape, Meaning | None]]) -> Window:
 
 def _mask_truth(mask: RasterMask, slide: Slide, meanings: Mapping[str, Meaning]) -> Truth:
     scale = mask.scale_on(slide)
-    names = {value: mask.names(value) for value in mask.counts}
     if mask.is_result:  # Its values keep their meaning among masks that are coded otherwise.
         meanings = {"0": "other", "1": "target"}
-    elif _is_plain_binary({named[-1] for named in names.values()}, meanings):
-        meanings = {ANY_OTHER_NAME: "target", **meanings}
+    found = {value: _look_up(mask.names(value), meanings) for value in mask.counts}
+    unmarked: Meaning = "unlabelled" if "reviewed" in found.values() else "other"
+    marked = meanings.get(ANY_OTHER_NAME, "target" if _is_plain_binary(mask, meanings) else None)
     found = {
-        value: _look_up(named, meanings)
-        or ("other" if "0" in named else meanings.get(ANY_OTHER_NAME))
-        for value, named in names.items()
+        value: meaning or (unmarked if value == mask.background else marked)
+        for value, meaning in found.items()
     }
-    # A mask has nothing underneath: an ignored or a reviewed value is like outside an outline.
-    table = _CODES | {"ignore": OTHER, "reviewed": OTHER}
+    table = _CODES | {"reviewed": OTHER, "ignore": _CODES.get(unmarked, UNLABELLED)}
     codes = {value: table.get(meaning, UNLABELLED) for value, meaning in found.items()}
-    unknown = [names[value][-1] for value, meaning in found.items() if meaning is None]
+    unknown = [mask.names(value)[-1] for value, meaning in found.items() if meaning is None]
     return Truth(slide.box, partial(mask.window, scale, codes), unknown_names=unknown)
 
 
-def _is_plain_binary(values: set[str], meanings: Mapping[str, Meaning]) -> bool:
-    """Whether 1 or 255 can only be the target: it is alone, and no other value is the target."""
+def _is_plain_binary(mask: RasterMask, meanings: Mapping[str, Meaning]) -> bool:
+    """Whether 1 or white can only be the target: it is alone, and no other value is the target."""
+    marked = [mask.names(value) for value in mask.counts if value != mask.background]
     targets = [name for name, meaning in meanings.items() if meaning == "target"]
-    return any(values <= binary for binary in _BINARY_MASKS) and not any(
-        name.isdecimal() or name.startswith("#") for name in targets
+    return (
+        len(marked) == 1
+        and not _MARKED_IN_BINARY.isdisjoint(marked[0])
+        and not any(name.isdecimal() or name.startswith("#") for name in targets)
     )

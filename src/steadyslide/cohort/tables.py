@@ -19,11 +19,17 @@ _DELIMITERS = ",;\t"
 
 def read_tables(path: Path) -> Iterator[Rows]:
     """Yield each table that the file may be: one for each sheet, or for each delimiter."""
+    from ftfy import guess_bytes
+
     _require_size(path, path.stat().st_size)
     content = path.read_bytes()
     if content.startswith(b"\xd0\xcf\x11\xe0"):
         raise ManifestError(f"{path} is an old or encrypted Excel file. Save it as .xlsx or CSV.")
-    yield from _sheets(path, content) if content.startswith(b"PK\3\4") else _texts(path, content)
+    if content.startswith(b"PK\3\4"):
+        yield from _sheets(path, content)
+    else:
+        text = guess_bytes(content)[0].lstrip("\ufeff")
+        yield from (_lines(text, delimiter) for delimiter in _DELIMITERS)
 
 
 def _require_size(path: Path, size: int) -> None:
@@ -31,17 +37,7 @@ def _require_size(path: Path, size: int) -> None:
         raise ManifestError(f"{path} holds over {MAX_BYTES >> 20} MiB. Split it into smaller ones.")
 
 
-def _texts(path: Path, content: bytes) -> Iterator[Rows]:
-    from charset_normalizer import from_bytes
-
-    text = from_bytes(content, cp_isolation=["utf_8", "utf_16", "cp1252"], threshold=10).best()
-    if text is None:
-        raise ManifestError(f"{path} is not text. Save it as CSV UTF-8, or as .xlsx.")
-    for delimiter in _DELIMITERS:
-        yield _lines(path, str(text), delimiter)
-
-
-def _lines(path: Path, text: str, delimiter: str) -> Rows:
+def _lines(text: str, delimiter: str) -> Rows:
     reader = csv.reader(io.StringIO(text, newline=""), delimiter=delimiter, skipinitialspace=True)
     line = 1
     for cells in reader:
