@@ -65,7 +65,7 @@ def _open_tiff(path: Path) -> MaskFile:
         require_plausible_size(path, *size)
         channels = page.samplesperpixel
         require_decodable_piece(path, *block, channels * -(-page.bitspersample // 8))
-        if channels > 4 or len(tiff.series[0].shape) > 2 + (channels > 1):
+        if channels > 4 or tiff.series[0].size > size[0] * size[1] * channels:
             raise ValueError("it is a stack of images, and a mask is one image")
         count = -(-size[0] // block[0]) * -(-size[1] // block[1])
         planes = page.shaped[0]

@@ -56,10 +56,16 @@ def enclosed(outline: Vertices, holes: Sequence[Vertices] = ()) -> BaseGeometry:
     area: BaseGeometry = shapely.polygons(rings[0], rings[1:] or None)
     if not area.is_valid:
         _refuse_scribble([outline, *holes])
-        area = shapely.make_valid(area, method="structure", keep_collapsed=False)
+        area = _repaired(area)
     if area.is_empty:
         raise ShapeError("the outline encloses no area")
     return area
+
+
+def _repaired(geometry: BaseGeometry) -> BaseGeometry:
+    repaired = shapely.make_valid(geometry, method="structure", keep_collapsed=False)
+    # GEOS leaves lobes of opposite sense apart even where they share an edge.
+    return repaired if repaired.is_valid else shapely.union_all(shapely.get_parts(repaired))
 
 
 def _refuse_scribble(rings: Sequence[Vertices]) -> None:
@@ -81,7 +87,6 @@ def rounded(geometries: Sequence[BaseGeometry], decimals: int) -> NDArray[np.obj
     exact = np.array(geometries, dtype=object)
     result = shapely.transform(exact, lambda xy: xy.round(decimals))
     # Snap-rounding is always valid but slow, so it is kept for those that need it.
-    broken = ~shapely.is_valid(result)
-    mended = shapely.make_valid(exact[broken], method="structure", keep_collapsed=False)
-    result[broken] = shapely.set_precision(mended, 10.0**-decimals)
+    for index in np.flatnonzero(~shapely.is_valid(result)):
+        result[index] = shapely.set_precision(_repaired(exact[index]), 10.0**-decimals)
     return result

@@ -58,7 +58,7 @@ def load_region(path: Path, slide: Slide) -> Truth:
         mask = RasterMask(path)
         codes = {value: OTHER if value == mask.background else TARGET for value in mask.counts}
         if TARGET not in codes.values():
-            raise AnnotationError(f"{path} is all 0. Mark the region with another value.")
+            raise AnnotationError(f"{path} marks nothing. Give the region a value other than 0.")
         return Truth(slide.box, partial(mask.window, mask.scale_on(slide), codes))
     annotation = read_annotation(path, slide)
     outlines = [shape for shape in annotation.shapes if shape.is_outline]

@@ -6,6 +6,7 @@ import re
 from collections import defaultdict
 from collections.abc import Iterable
 from dataclasses import dataclass
+from itertools import product
 from pathlib import Path
 
 from steadyslide.annotations.reading import annotation_format
@@ -80,14 +81,20 @@ def _is_metadata(path: Path) -> bool:
 
 
 def _pair(slides: list[Path], annotations: Iterable[Path]) -> Draft:
-    named: dict[str, list[Path]] = defaultdict(list)
+    """Pair within folders first; what is left, with the one slide of its name that is nearest."""
+    named: dict[tuple[Path | None, str], list[Path]] = defaultdict(list)
     for slide in slides:
-        named[fold(slide.name)].append(slide)
-        named[fold(slide.stem)].append(slide)
-    paired, orphans = dict[Path, Path](), []
+        for place in product([slide.parent, None], {fold(slide.name), fold(slide.stem)}):
+            named[place].append(slide)
+    claims = []
     for annotation in annotations:
         stem = fold(annotation.stem)
-        nearest = _nearest(annotation, named[stem] or named[_MASK_ENDING.sub("", stem)])
+        places = product([annotation.parent, None], [stem, _MASK_ENDING.sub("", stem)])
+        candidates = next(filter(None, map(named.get, places)), [])
+        claims.append((annotation, _nearest(annotation, candidates)))
+    claims.sort(key=lambda claim: all(slide.parent != claim[0].parent for slide in claim[1]))
+    paired, orphans = dict[Path, Path](), []
+    for annotation, nearest in claims:
         if len(nearest) == 1 and nearest[0] not in paired:
             paired[nearest[0]] = annotation
         else:
@@ -98,8 +105,8 @@ def _pair(slides: list[Path], annotations: Iterable[Path]) -> Draft:
 
 def _nearest(annotation: Path, slides: list[Path]) -> list[Path]:
     """Return the slides that have the fewest folders not in common with the annotation."""
-    folders = set(enumerate(annotation.parent.parts))
-    distances = [len(folders ^ set(enumerate(slide.parent.parts))) for slide in slides]
+    folders = set(annotation.parts[:-1])
+    distances = [len(folders.symmetric_difference(slide.parts[:-1])) for slide in slides]
     least = min(distances, default=0)
     return [slide for slide, distance in zip(slides, distances, strict=True) if distance == least]
 

@@ -1,22 +1,19 @@
 """The manifest: one row for each slide."""
 
-import csv
 import logging
 import os
 import re
 import unicodedata
-import zlib
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from difflib import get_close_matches
-from itertools import chain, islice
+from itertools import chain, zip_longest
 from pathlib import Path
-from zipfile import BadZipFile
 
 from steadyslide.annotations.shapes import name_some
 from steadyslide.batch.entry import Entry
 from steadyslide.cohort.paths import PathFinder
-from steadyslide.cohort.tables import Rows, read_tables
+from steadyslide.cohort.tables import read_table
 from steadyslide.errors import ManifestError
 from steadyslide.settings.labels import name_key
 from steadyslide.slides.files import find_slides
@@ -25,7 +22,6 @@ MANIFEST_NAME = "manifest.csv"
 COLUMNS = ("slide", "annotation", "label", "patient", "domain", "split", "mpp")
 
 _SUFFIXES = (".csv", ".tsv", ".txt", ".xlsx", ".xlsm", ".xls")
-_HEADER_WITHIN = 50
 _SPLITS = {
     **dict.fromkeys(["train", "training"], "train"),
     **dict.fromkeys(["val", "valid", "validation"], "val"),
@@ -34,7 +30,6 @@ _SPLITS = {
 # As R and Excel write a gap. Not for patients, labels or domains, where NA is a name.
 _MISSING = ("", "na", "n/a", "#n/a", "nan", "null", "none", "-")
 _MPP = re.compile(r"(\d*[.,]?\d+(?:e[-+]?\d{1,2})?) ?(?:[μu]m(?:/px|/pixel)?)?")
-_DAMAGE = (csv.Error, BadZipFile, zlib.error, EOFError, LookupError, SyntaxError, ValueError)
 
 log = logging.getLogger(__name__)
 
@@ -88,44 +83,18 @@ def _entries_of(path: Path) -> list[Entry]:
     return [Entry(slide, slide.as_posix()) for slide in slides]
 
 
-def _read_rows(path: Path) -> list[tuple[int, dict[str, str]]]:
-    try:
-        header, body = _find_table(path)
-        lines = [(line, cells) for line, cells in body if any(cells)]
-    except OSError as error:
-        raise ManifestError(f"Cannot read {path}: {error.strerror or error}.") from error
-    except _DAMAGE as error:
-        raise ManifestError(f"Cannot read {path}: {error}. Save it again as CSV.") from error
-    names = [name_key(cell) if name_key(cell) in COLUMNS else cell for cell in header]
+def _read_rows(path: Path) -> Iterator[tuple[int, dict[str, str]]]:
+    header, *body = read_table(path, COLUMNS)
+    names = [name_key(cell) if name_key(cell) in COLUMNS else cell for cell in header.cells]
     _check_header(path, [name for name in names if name])
-    rows = []
-    for line, cells in lines:
-        if any(cells[len(names) :]):
-            raise ManifestError(
-                f"{path}, line {line}: more cells than the header's {len(names)}. "
-                "Put quotes around a value that holds the separator, such as a decimal comma."
-            )
-        if cells != header:  # Joined manifests repeat it.
-            padded = zip(names, chain(cells, [""] * len(names)), strict=False)
-            rows.append((line, {name: cell for name, cell in padded if name}))
-    return rows
-
-
-def _find_table(path: Path) -> tuple[list[str], Rows]:
-    """Return the header and the rows below it: it is the row that names most known columns."""
-    best: tuple[list[str], Rows] | None = None
-    most, first_row = 0, list[str]()
-    for rows in read_tables(path):
-        top = list(islice(rows, _HEADER_WITHIN))
-        for index, (_, cells) in enumerate(top):
-            known = set(map(name_key, cells)).intersection(COLUMNS)
-            first_row = first_row or [cell[:40] for cell in cells if cell]
-            if "slide" in known and len(known) > most:
-                most, best = len(known), (cells, chain(top[index + 1 :], rows))
-    if best is None:
-        found = f"it begins with {name_some(first_row)}" if first_row else "it is empty"
-        raise ManifestError(f"{path} has no column named slide; {found}. Add that header.")
-    return best
+    unheaded = []
+    for line, cells in body:
+        if cells != header.cells:  # Joined manifests repeat it.
+            row = list(zip_longest(names, cells, fillvalue=""))
+            unheaded += [f"{cell!r} (line {line})" for name, cell in row if cell and not name]
+            yield line, {name: cell for name, cell in row if name}
+    if unheaded:
+        log.warning("%s: cells under no header are not used: %s.", path, name_some(unheaded))
 
 
 def _check_header(path: Path, names: list[str]) -> None:
@@ -168,7 +137,7 @@ def _to_entry(row: dict[str, str], finder: PathFinder) -> Entry:
 
 def _to_posix(written: str) -> str:
     if re.search("[\0\r\n]", written):
-        raise ValueError(f"{written[:60]!r} is not a path. Look for an unclosed quote")
+        raise ValueError(f"{written[:60]!r} is not a path. Give one file in each cell")
     return written.strip('"').replace("\\", "/")  # Windows' "Copy as path" adds quotes.
 
 

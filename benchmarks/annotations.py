@@ -1,0 +1,101 @@
+"""CPU time to read, paint and write outlines, and to read a huge mask.
+
+Run from the project's root: python -m benchmarks.annotations
+"""
+
+import resource
+import time
+from contextlib import contextmanager
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+import numpy as np
+import shapely
+import tifffile
+
+from steadyslide.annotations.geojson import write_geojson
+from steadyslide.annotations.ndpa import write_ndpa
+from steadyslide.annotations.shapes import Shape
+from steadyslide.annotations.truth import load_truth
+from steadyslide.geometry import Grid
+from steadyslide.settings.labels import LabelSettings
+from tests.annotations import files
+
+COUNTS = (10_000, 100_000)
+SPACING = 100
+VERTICES = 16
+MASK_SIDE = 50_000
+
+seconds: dict[str, list[float]] = {}
+
+
+@contextmanager
+def timed(name):
+    start = time.process_time()
+    yield
+    seconds.setdefault(name, []).append(time.process_time() - start)
+
+
+def paint_all(truth, slide):
+    grid = Grid(slide.width, slide.height, 1, 1)
+    for box in grid.box.blocks(2048):
+        truth.window(grid, box)
+
+
+def time_outlines(count, folder):
+    across = int(np.ceil(np.sqrt(count)))
+    slide = files.slide_of(across * SPACING, across * SPACING)
+    angles = np.linspace(0, 2 * np.pi, VERTICES, endpoint=False)
+    circle = 30 * np.column_stack([np.cos(angles), np.sin(angles)])
+    centres = (np.column_stack(np.divmod(np.arange(count), across)) + 0.5) * SPACING
+    rings = (centres[:, None] + circle).round(2)
+    circles = shapely.polygons(rings)
+    shapes = [Shape(polygon, "epithelium") for polygon in circles]
+    sieve = [Shape(shapely.Polygon(files.square(0, 0, slide.width), rings), "epithelium")]
+
+    for name, write in ("GeoJSON", write_geojson), ("NDPA", write_ndpa):
+        with timed(f"write {name}"):
+            write(folder / name, shapes, slide)
+    with timed("write NDPA, as holes of one outline"):
+        write_ndpa(folder / "NDPA, as holes of one outline", sieve, slide)
+    listed = rings.tolist()
+    (folder / "ASAP").write_text(files.asap(*map(files.asap_shape, listed)))
+    (folder / "ImageScope").write_text(files.imagescope(files.layer(*map(files.region, listed))))
+    del listed, shapes
+
+    for name in "NDPA, as holes of one outline", "ImageScope", "ASAP", "NDPA", "GeoJSON":
+        with timed(f"read {name}"):
+            truth = load_truth(folder / name, slide, LabelSettings())
+    with timed("paint the whole slide at level 0"):
+        paint_all(truth, slide)
+
+
+def time_mask(path):
+    rows, columns = np.indices((512, 512))
+    count = (-(-MASK_SIDE // 512)) ** 2
+    tiles = (((rows + columns + n) % (300 + n) < 150).astype(np.uint8) for n in range(count))
+    shape = MASK_SIDE, MASK_SIDE
+    tifffile.imwrite(path, tiles, shape=shape, dtype="u1", tile=(512, 512), compression="zlib")
+    slide = files.slide_of(*shape)
+    with timed("load"):
+        truth = load_truth(path, slide, LabelSettings())
+    with timed("read whole"):
+        paint_all(truth, slide)
+    peak_mb = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1024
+    (load,), (read,) = seconds.pop("load"), seconds.pop("read whole")
+    print(f"{MASK_SIDE:,}² px mask: load {load:.1f} s, read whole {read:.1f} s, {peak_mb:.0f} MB")
+
+
+def main():
+    with TemporaryDirectory() as folder:
+        time_mask(Path(folder, "mask.tif"))
+        time_outlines(100, Path(folder))  # Imports happen here.
+        for count in COUNTS:
+            time_outlines(count, Path(folder))
+    print(f"| CPU seconds | {COUNTS[0]:,} | {COUNTS[1]:,} | Ratio |\n|---|--:|--:|--:|")
+    for name, (_, few, many) in seconds.items():
+        print(f"| {name} | {few:.2f} | {many:.1f} | {many / few:.1f} |")
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,59 @@
+import pytest
+
+from steadyslide.cohort.draft import draft_manifest
+from steadyslide.cohort.manifest import read_manifest
+from steadyslide.errors import ManifestError, OutputError
+
+
+def fill(folder, *names):
+    for name in names:
+        (folder / name).parent.mkdir(parents=True, exist_ok=True)
+        (folder / name).write_text("<Scan/>" if "scan" in name else "<annotations/>")
+
+
+@pytest.mark.parametrize(
+    ("slide", "annotation"),
+    [
+        ("x.ndpi", "x.ndpi.ndpa"),
+        ("Cas é, 1.NDPI", "cas É, 1.ndpi.NDPA"),
+        ("x.2024.svs", "x.2024.xml"),
+        ("slides/x.svs", "outlines/x.geojson"),
+        ("images/x.jpg", "masks/x.png"),
+        ("x.png", "x_mask.png"),
+        ("=x.ndpi", "=x.ndpi.ndpa"),
+    ],
+)
+def test_a_slide_is_paired_by_name(tmp_path, slide, annotation):
+    fill(tmp_path, slide, annotation)
+    draft_manifest(tmp_path)
+    (entry,) = read_manifest(tmp_path / "manifest.csv")
+    assert (entry.slide, entry.annotation) == (tmp_path / slide, tmp_path / annotation)
+    assert not entry.columns["slide"].startswith("=")
+
+
+def test_the_rest_is_reported_and_not_listed(tmp_path):
+    fill(tmp_path, "a/x.ndpi", "a/x.ndpi.ndpa", "a/x.geojson", "b/x.ndpi", "b/x.ndpi.ndpa")
+    fill(tmp_path, "y.svs", "y.tif", "y.xml", "gone.ndpi.ndpa", "scan.svs", "scan.xml", "._y.ndpa")
+    draft = draft_manifest(tmp_path)
+    listed = [(e.name, e.columns["annotation"]) for e in read_manifest(tmp_path / "manifest.csv")]
+    assert listed == [("a/x.ndpi", "a/x.ndpi.ndpa"), ("b/x.ndpi", "b/x.ndpi.ndpa")]
+    assert list(map(str, draft.unannotated)) == ["scan.svs", "y.svs", "y.tif"]
+    assert list(map(str, draft.orphans)) == ["a/x.geojson", "gone.ndpi.ndpa", "y.xml"]
+
+
+def test_an_annotation_does_not_leave_its_folder_for_another_case(tmp_path):
+    fill(tmp_path, "a/x.ndpi.ndpa", "b/x.ndpi", "b/x.ndpi.ndpa")
+    assert list(map(str, draft_manifest(tmp_path).orphans)) == ["a/x.ndpi.ndpa"]
+
+
+def test_with_no_pair_nothing_is_written(tmp_path):
+    fill(tmp_path, "x.ndpi", "y.ndpi.ndpa")
+    with pytest.raises(ManifestError, match=r"found x\.ndpi, y\.ndpi\.ndpa"):
+        draft_manifest(tmp_path)
+    assert not (tmp_path / "manifest.csv").exists()
+
+
+def test_a_manifest_is_never_overwritten(tmp_path):
+    fill(tmp_path, "x.ndpi", "x.ndpi.ndpa", "manifest.csv")
+    with pytest.raises(OutputError, match="exists already"):
+        draft_manifest(tmp_path)
