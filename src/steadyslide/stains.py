@@ -2,10 +2,12 @@
 
 from collections.abc import Sequence
 
+import cv2
 import numpy as np
 from numpy.typing import ArrayLike
 
 from steadyslide.geometry import Floats, Pixels
+from steadyslide.settings.readouts import DAB_DENSITY, HAEMATOXYLIN_DENSITY
 
 WHITE = (255.0, 255.0, 255.0)
 
@@ -15,26 +17,26 @@ def unit_vector(densities: ArrayLike) -> Floats:
     return (vector / np.linalg.norm(vector)).astype(np.float32)
 
 
-HAEMATOXYLIN = unit_vector((0.650, 0.704, 0.286))
+HAEMATOXYLIN = unit_vector(HAEMATOXYLIN_DENSITY)
 EOSIN = unit_vector((0.072, 0.990, 0.105))
-DAB = unit_vector((0.268, 0.570, 0.776))
+DAB = unit_vector(DAB_DENSITY)
 
 
 def optical_density(rgb: Pixels, white: Sequence[float] = WHITE) -> Floats:
-    """Return the red, green and blue density of each pixel; negative if brighter than `white`."""
+    """Return planes of red, green and blue density; negative where brighter than `white`."""
     # Black has no finite density, so it counts as the darkest grey.
     levels = np.maximum(np.arange(256), 1)
     tables = np.log10(np.asarray(white)[:, None] / levels).astype(np.float32)
-    return np.stack([table[rgb[..., channel]] for channel, table in enumerate(tables)], axis=-1)
+    return np.stack([cv2.LUT(*pair) for pair in zip(cv2.split(rgb), tables, strict=True)])
 
 
-def separate(density: Floats, first: ArrayLike, second: ArrayLike) -> Floats:
+def separate(density: Floats, first: ArrayLike, second: ArrayLike) -> list[Floats]:
     """Return the amounts of two stains, and third the rest, at right angles to both."""
     stains = [unit_vector(first), unit_vector(second)]
     unmixing = np.linalg.inv(np.array([*stains, unit_vector(np.cross(*stains))]))
+    red, green, blue = density
     # Not a matrix product: BLAS may round a pixel differently in arrays of another size.
-    amounts: Floats = sum(density[..., [channel]] * unmixing[channel] for channel in range(3))
-    return amounts
+    return [r * red + g * green + b * blue for r, g, b in unmixing.T]
 
 
 def mix(amounts: Floats, stains: ArrayLike, white: Sequence[float] = WHITE) -> Floats:

@@ -1,0 +1,58 @@
+"""Stained lymphocytes as points, in a block at 1 µm/px."""
+
+import cv2
+import numpy as np
+
+from steadyslide.geometry import Mask, Pixels
+from steadyslide.readouts.chromogen import PER_DENSITY, Stains
+from steadyslide.readouts.filters import blur, disc, peaks, square
+from steadyslide.settings.readouts import CellSettings
+
+_SPACING = 3
+_CORE, _CELL = 1.9, 2.2  # sigmas: one that still parts touching cells, one that spans a cell
+_MIN_SOLIDITY = 0.78
+_MIN_RELATIVE_CONTRAST = 0.45
+_MIN_SHARE_OF_STRONGEST = 0.4
+_ROOTS = np.round(np.sqrt(255 * np.arange(256))).astype(np.uint8)
+
+
+def detect_cells(stains: Stains, settings: CellSettings) -> Mask:
+    """Mark the centre of each brown, solid, cell-sized body that stands out from its ground."""
+    dab = stains.brown(_CELL)
+    is_brown = dab >= settings.min_dab * PER_DENSITY
+    if not is_brown.any():
+        return is_brown
+    darkness = _with_rings_filled(stains.darkness)
+    # The root keeps a very dark cell from swallowing a paler neighbour.
+    roots = np.asarray(cv2.LUT(darkness, _ROOTS))
+    blobs = blur(roots, _CORE) - blur(roots, 1.6 * _CORE)
+    centres = peaks(blobs, is_brown & (blobs > 0.5), _SPACING)
+
+    at = np.nonzero(centres)
+    smooth = blur(darkness, _CELL)
+    whole = smooth[at]
+    # Granules and fibres are too thin to survive an opening.
+    solid = blur(np.asarray(cv2.morphologyEx(darkness, cv2.MORPH_OPEN, disc(5))), 1.5)[at]
+    ground = blur(np.asarray(cv2.erode(smooth.astype(np.uint8), square(17))), 4)[at]
+    strongest = cv2.dilate(dab.astype(np.uint8), square(41))[at]
+    centres[at] = (
+        (solid - ground >= settings.min_contrast * PER_DENSITY)
+        & (solid >= _MIN_SOLIDITY * whole)
+        & (whole - ground >= _MIN_RELATIVE_CONTRAST * whole)
+        & (dab[at] >= _MIN_SHARE_OF_STRONGEST * strongest)
+    )
+    return centres
+
+
+def cells_from_probability(probability: Pixels, threshold: float) -> Mask:
+    """Mark the peaks of a trained model's map."""
+    return peaks(blur(probability, _CORE), probability >= 255 * threshold, _SPACING)
+
+
+def _with_rings_filled(darkness: Pixels) -> Pixels:
+    """Fill the pale nucleus inside a stained membrane, but not the gaps between granules."""
+    filled = cv2.dilate(darkness, square(7))
+    for _ in range(6):
+        filled = cv2.max(cv2.erode(filled, disc(3)), darkness)
+    hollows = cv2.morphologyEx(cv2.subtract(filled, darkness), cv2.MORPH_OPEN, square(3))
+    return np.asarray(cv2.add(darkness, hollows))

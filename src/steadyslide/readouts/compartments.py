@@ -1,0 +1,56 @@
+"""Which compartment each pixel of a block at 1 µm/px belongs to."""
+
+from enum import IntEnum
+
+import cv2
+import numpy as np
+
+from steadyslide.geometry import Mask, Pixels
+from steadyslide.readouts.chromogen import PER_DENSITY
+from steadyslide.readouts.filters import grown, square
+
+_EDGE_UM = 12  # how far the tissue mask, made on an overview, may miss the true edge
+_GLASS = 0.03 * PER_DENSITY
+_RIM_UM = 12
+
+
+class Compartment(IntEnum):
+    EXCLUDED = 0  # also unreadable, or outside the slide
+    GLASS = 1
+    EPITHELIUM = 2
+    BAND = 3
+    STROMA = 4
+
+
+MEASURED = {
+    "epithelium": Compartment.EPITHELIUM,
+    "band": Compartment.BAND,
+    "stroma": Compartment.STROMA,
+}
+
+
+def sharpen_glass(glass: Mask, darkness: Pixels) -> Mask:
+    """Move the coarse mask's edge to where the pixels say that it is."""
+    doubtful = grown(glass, _EDGE_UM) & grown(~glass, _EDGE_UM)
+    clear = (cv2.medianBlur(darkness, 3) < _GLASS).view(np.uint8)
+    # Gaps between fibres and cells are too narrow to survive an opening.
+    return np.where(doubtful, cv2.morphologyEx(clear, cv2.MORPH_OPEN, square(7)) > 0, glass)
+
+
+def within_band(epithelium: Mask, band_um: float) -> Mask:
+    if not epithelium.any():
+        return epithelium
+    distance = cv2.distanceTransform((~epithelium).view(np.uint8), cv2.DIST_L2, 0)
+    return np.asarray(distance <= band_um)
+
+
+def assign(epithelium: Mask, band: Mask, glass: Mask, excluded: Mask) -> Pixels:
+    codes = np.full(glass.shape, Compartment.STROMA, np.uint8)
+    codes[band] = Compartment.BAND
+    # Tissue between glass and an outline that stops just short of it is not stroma.
+    narrow = ~grown(~grown(epithelium | glass, _RIM_UM // 2), _RIM_UM // 2)
+    codes[narrow & grown(epithelium, _RIM_UM) & grown(glass, _RIM_UM)] = Compartment.GLASS
+    codes[epithelium] = Compartment.EPITHELIUM
+    codes[glass] = Compartment.GLASS
+    codes[excluded] = Compartment.EXCLUDED
+    return codes

@@ -1,0 +1,136 @@
+"""Where a slide's epithelium comes from: a model, an annotation, or a result of `segment`."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from steadyslide.annotations.shapes import name_some
+from steadyslide.annotations.truth import Window, load_truth
+from steadyslide.batch.entry import Entry
+from steadyslide.batch.folders import Summary, read_summary
+from steadyslide.errors import AnnotationError
+from steadyslide.files import file_digest
+from steadyslide.inference.bundle import CARD, GRAPH, Bundle, load_bundle
+from steadyslide.inference.segment import segment_slide
+from steadyslide.settings.labels import LabelSettings
+from steadyslide.slides.files import slide_digest
+from steadyslide.slides.slide import Slide
+from steadyslide.slides.tissue import Tissue
+
+_WAY_OUT = "Give --epithelium a model, an annotation file, or the --out folder of `segment`."
+
+
+@dataclass(frozen=True)
+class Epithelium:
+    window: Window
+    origin: Summary
+    out_of_domain: str | None = None
+    warnings: list[str] = field(default_factory=list)
+
+
+@dataclass(frozen=True)
+class FromModel:
+    bundle: Bundle
+
+    def fingerprint(self, _: Entry) -> str:
+        return self.bundle.digest
+
+    def load(self, _: Entry, slide: Slide, tissue: Tissue) -> Epithelium:
+        result = segment_slide(slide, tissue, self.bundle)
+        return Epithelium(result.window, {"model": self.bundle.identity}, result.out_of_domain)
+
+
+@dataclass(frozen=True)
+class FromAnnotation:
+    path: Path | None  # each slide's own, from the manifest, if None
+    labels: LabelSettings
+
+    def fingerprint(self, entry: Entry) -> str:
+        return file_digest(self._file(entry))
+
+    def load(self, entry: Entry, slide: Slide, _: Tissue) -> Epithelium:
+        path = self._file(entry)
+        return Epithelium(_read(path, slide, self.labels), {"annotation": path.name})
+
+    def _file(self, entry: Entry) -> Path:
+        path = self.path or entry.annotation
+        if path is None:
+            raise AnnotationError(f"No manifest names an annotation of {entry.name}. {_WAY_OUT}")
+        if not path.is_file():
+            raise AnnotationError(f"{path} does not exist. Correct the manifest's annotation.")
+        return path
+
+
+@dataclass(frozen=True)
+class FromResults:
+    out: Path
+    folders: dict[str, Path]  # by the hash of the slide
+    labels: LabelSettings
+
+    def fingerprint(self, entry: Entry) -> object:
+        folder = self._folder(entry)
+        return file_digest(folder / "regions.geojson"), read_summary(folder)
+
+    def load(self, entry: Entry, slide: Slide, _: Tissue) -> Epithelium:
+        folder = self._folder(entry)
+        summary = read_summary(folder) or {}
+        labels = self.labels.model_copy(update={"name": summary["target"]})
+        origin = {"annotation": f"{folder.name}/regions.geojson", "model": summary["model"]}
+        warning = "`segment` ran with --roi, so epithelium outside that region counts as stroma."
+        warnings = [warning] if summary["settings"]["roi"] else []
+        window = _read(folder / "regions.geojson", slide, labels)
+        return Epithelium(window, origin, summary["out_of_domain"], warnings)
+
+    def _folder(self, entry: Entry) -> Path:
+        if folder := self.folders.get(slide_digest(entry.slide)):
+            return folder
+        raise AnnotationError(f"{self.out} has no result for {entry.name}. Run `segment` on it.")
+
+
+Source = FromModel | FromAnnotation | FromResults
+
+
+def choose_source(path: Path | None, entries: Sequence[Entry], labels: LabelSettings) -> Source:
+    if path is None:
+        if entries and not any(entry.annotation for entry in entries):
+            raise AnnotationError(f"No manifest names these slides' annotations. {_WAY_OUT}")
+        return FromAnnotation(None, labels)
+    if not path.is_dir():
+        return FromAnnotation(one_slides_file(path, "--epithelium", entries, _WAY_OUT), labels)
+    if (path / CARD).exists() or (path / GRAPH).exists():
+        return FromModel(load_bundle(path))
+    folders = {
+        summary["provenance"]["slide_sha256"]: folder.resolve()
+        for folder in (path, *sorted(path.iterdir()))
+        if (summary := read_summary(folder)) and summary["provenance"]["command"] == "segment"
+    }
+    if not folders:
+        raise AnnotationError(f"{path} holds neither a model nor results. {_WAY_OUT}")
+    return FromResults(path, folders, labels)
+
+
+def one_slides_file(path: Path, option: str, entries: Sequence[Entry], way_out: str) -> Path:
+    """Refuse to lay outlines that were drawn on one slide over several."""
+    if not path.is_file():
+        raise AnnotationError(f"{path} does not exist. Check the path given to {option}.")
+    if len(entries) > 1:
+        raise AnnotationError(
+            f"{path} was drawn on one slide, but {option} would apply it to {len(entries)}. "
+            f"Measure that slide alone, or use a manifest. {way_out}"
+        )
+    return path.resolve()
+
+
+def _read(path: Path, slide: Slide, labels: LabelSettings) -> Window:
+    truth = load_truth(path, slide, labels)
+    if truth.unknown_names:
+        raise AnnotationError(
+            f"{path} has classes of unknown meaning: {name_some(truth.unknown_names)}. In a "
+            "--settings file, list each under labels: target, other, unlabelled or ignore."
+        )
+    if truth.outside:
+        raise AnnotationError(
+            f"{path} has outlines outside {slide.path}: {name_some(truth.outside)}. "
+            "Check that it was drawn on this slide."
+        )
+    return truth.window

@@ -1,0 +1,38 @@
+"""Filters on 8-bit planes whose results are exact, and so the same in any block."""
+
+import math
+
+import cv2
+import numpy as np
+
+from steadyslide.geometry import Floats, Mask, Pixels
+
+
+def blur(plane: Pixels, sigma: float) -> Floats:
+    """Return a Gaussian blur that reaches 2.5 sigma."""
+    # With weights in 256ths every sum fits a float32, so the order of adding doesn't matter.
+    kernel = np.round(256 * cv2.getGaussianKernel(2 * math.ceil(2.5 * sigma) + 1, sigma))
+    kernel[len(kernel) // 2] += 256 - kernel.sum()
+    return np.asarray(cv2.sepFilter2D(plane, cv2.CV_32F, kernel / 256, kernel / 256))
+
+
+def disc(diameter: int) -> Pixels:
+    return np.asarray(cv2.getStructuringElement(cv2.MORPH_ELLIPSE, (diameter, diameter)))
+
+
+def square(side: int) -> Pixels:
+    return np.ones((side, side), np.uint8)
+
+
+def grown(mask: Mask, reach: int) -> Mask:
+    return np.asarray(cv2.dilate(mask.view(np.uint8), square(2 * reach + 1))).view(bool)
+
+
+def peaks(score: Floats, wanted: Mask, spacing: int) -> Mask:
+    """Return the wanted pixels that are highest within `spacing`; of equals, the first."""
+    around = disc(2 * spacing + 1)
+    highest = wanted & (score == cv2.dilate(score, around))
+    before = around.copy()
+    before.flat[before.size // 2 :] = 0
+    first: Mask = highest & (cv2.dilate(highest.view(np.uint8), before) == 0)
+    return first

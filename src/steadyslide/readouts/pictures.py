@@ -1,0 +1,94 @@
+"""A read-out drawn over the slide: the whole of it, and close-ups of its strongest regions."""
+
+import math
+from dataclasses import dataclass
+
+import cv2
+import numpy as np
+import shapely
+
+from steadyslide.annotations.painting import Painter
+from steadyslide.annotations.shapes import Vertices
+from steadyslide.geometry import Box, Grid, Pixels
+from steadyslide.inference.pictures import thumbnail, tinted
+from steadyslide.readouts.readout import Readout
+from steadyslide.slides.slide import Slide
+from steadyslide.slides.tissue import Tissue
+
+_OVERVIEW_SIDE = 1400
+_CLOSE_UPS = 3
+_CLOSE_UP_SIDE = 560
+_CELL_RING_UM = 6
+
+
+@dataclass(frozen=True)
+class View:
+    plain: Pixels
+    marked: Pixels
+    area_um: tuple[float, float, float, float]  # x, y, width and height
+
+    @property
+    def scale_bar_um(self) -> int:
+        """Return the longest of 1, 2 or 5 times a power of ten within a quarter of the width."""
+        room = max(self.area_um[2] / 4, 1)
+        power: int = 10 ** math.floor(math.log10(room))
+        return max(step * power for step in (1, 2, 5) if step * power <= room)
+
+
+def draw_views(
+    slide: Slide, tissue: Tissue, readout: Readout, field_um: float, opacity: float
+) -> tuple[View, list[View]]:
+    """Return the overview and the close-ups."""
+    marks = _Marks(readout, slide)
+    image, coarse = thumbnail(slide, tissue, _OVERVIEW_SIDE)
+    overview = marks.over(image, coarse, coarse.box, opacity)
+    mpp = field_um / _CLOSE_UP_SIDE
+    fine, close_ups = slide.grid(mpp), []
+    for centre in _strongest(readout, field_um):
+        last = np.maximum((fine.width - _CLOSE_UP_SIDE, fine.height - _CLOSE_UP_SIDE), 0)
+        x, y = np.clip(centre / mpp - _CLOSE_UP_SIDE / 2, 0, last).astype(int).tolist()
+        box = Box(x, y, _CLOSE_UP_SIDE, _CLOSE_UP_SIDE).clipped(fine.box)
+        close_ups.append(marks.over(slide.read(fine, box), fine, box, 0))
+    return overview, close_ups
+
+
+def _strongest(readout: Readout, field_um: float) -> list[Vertices]:
+    """Return the centres of the heaviest squares that hardly overlap."""
+    squares, members = np.unique(readout.spots // (field_um / 2), axis=0, return_inverse=True)
+    weights = np.bincount(members, readout.weights, len(squares))
+    centres: list[Vertices] = []
+    while len(centres) < _CLOSE_UPS and weights.any():
+        best = weights.argmax()
+        inside = members == best
+        centres.append(np.average(readout.spots[inside], 0, readout.weights[inside]))
+        weights[(np.abs(squares - squares[best]) <= 1).all(axis=1)] = 0
+    return centres
+
+
+class _Marks:
+    def __init__(self, readout: Readout, slide: Slide) -> None:
+        self._mpp_x, self._mpp_y = slide.require_mpp()
+        self._regions, self._cells = {}, {}
+        for colour in sorted({str(shape.colour) for shape in readout.shapes}):
+            red, green, blue = bytes.fromhex(colour[1:])
+            shapes = [shape for shape in readout.shapes if shape.colour == colour]
+            regions = [shape.geometry for shape in shapes if not shape.is_detection]
+            cells = [shape.geometry for shape in shapes if shape.is_detection]
+            self._regions[red, green, blue] = Painter(regions, [1] * len(regions))
+            self._cells[red, green, blue] = shapely.get_coordinates(cells)
+
+    def over(self, image: Pixels, grid: Grid, box: Box, opacity: float) -> View:
+        across, down = grid.scale_x * self._mpp_x, grid.scale_y * self._mpp_y
+        marked = image.copy()
+        for colour, painter in self._regions.items():
+            inside = np.zeros(image.shape[:2], np.uint8)
+            painter.paint(inside, grid, box)
+            marked = tinted(marked, inside > 0, colour, opacity)
+        radius = round(_CELL_RING_UM / across)
+        for colour, cells in self._cells.items():
+            places = (cells / (grid.scale_x, grid.scale_y) - box[:2]).astype(int)
+            shown = ((places >= 0) & (places < (box.width, box.height))).all(axis=1)
+            for place in np.unique(places[shown], axis=0).tolist():
+                cv2.circle(marked, place, radius, colour, 2 if radius > 3 else -1, cv2.LINE_AA)
+        area = box.x * across, box.y * down, box.width * across, box.height * down
+        return View(image, marked, area)

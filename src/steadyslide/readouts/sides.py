@@ -1,0 +1,77 @@
+"""Tell the base of a piece of epithelium from its surface, and both from its cut ends."""
+
+import numpy as np
+import shapely
+from numpy.typing import NDArray
+from scipy.ndimage import gaussian_filter1d
+from scipy.spatial import KDTree
+from shapely import LineString, Polygon
+
+from steadyslide.annotations.shapes import Vertices
+from steadyslide.readouts.chart import Chart
+from steadyslide.readouts.compartments import Compartment
+
+STEP_UM = 8
+GLASS_REACH_UM = 32  # an outline may stop this far short of the true surface
+_MIN_HOLE_UM2 = 100**2  # smaller holes are faults of the mask, or papillae cut across
+_MIN_OPPOSITION = 0.6  # the cosine between two sides that face each other
+_BASE, _UNKNOWN, _SURFACE = -1, 0, 1
+
+
+def without_small_holes(piece: Polygon) -> Polygon:
+    holes = [ring for ring in piece.interiors if Polygon(ring).area >= _MIN_HOLE_UM2]
+    return Polygon(piece.exterior, holes)
+
+
+def evenly_along(line: LineString) -> tuple[Vertices, float]:
+    """Return the centres of equal steps of about STEP_UM, and their length."""
+    vertices = shapely.get_coordinates(line)
+    run = np.r_[0, np.hypot(*np.diff(vertices, axis=0).T).cumsum()]
+    count = max(round(run[-1] / STEP_UM), 1)
+    places = (np.arange(count) + 0.5) * run[-1] / count
+    return np.column_stack([np.interp(places, run, axis) for axis in vertices.T]), run[-1] / count
+
+
+def find_sides(piece: Polygon, chart: Chart, max_thickness_um: float) -> tuple[Vertices, Vertices]:
+    """Return points on the base and on the surface, where each faces the other."""
+    rings = [_ring(ring, chart) for ring in shapely.get_rings(shapely.orient_polygons(piece))]
+    points, outward, sides = (np.concatenate(part) for part in zip(*rings, strict=True))
+    reached, through = _cross(piece, points, -outward, max_thickness_um)
+    _, opposite = KDTree(points).query(reached)
+    # From a cut end, a ray runs along the layers and meets neither side squarely.
+    facing = through & ((outward * outward[opposite]).sum(axis=1) <= -_MIN_OPPOSITION)
+    facing &= sides[opposite] == -sides
+    return points[facing & (sides == _BASE)], points[facing & (sides == _SURFACE)]
+
+
+def _ring(ring: LineString, chart: Chart) -> tuple[Vertices, Vertices, NDArray[np.int64]]:
+    """Return points around a ring, their outward directions, and what lies beyond each."""
+    points, _ = evenly_along(ring)
+    along = gaussian_filter1d(points, 1.5, axis=0, order=1, mode="wrap")
+    outward = along[:, ::-1] * (1, -1) / np.maximum(np.hypot(*along.T), 1e-9)[:, None]
+    depths = np.arange(4, GLASS_REACH_UM + 1, 4)[:, None]
+    beyond = chart.compartments_at(points[:, None] + depths * outward[:, None])
+    sides = np.select(
+        [
+            (beyond[:, :3] == Compartment.EXCLUDED).any(axis=1),
+            (beyond == Compartment.GLASS).any(axis=1),
+            (beyond >= Compartment.BAND).any(axis=1),
+        ],
+        [_UNKNOWN, _SURFACE, _BASE],
+        _UNKNOWN,
+    )
+    return points, outward, sides
+
+
+def _cross(
+    piece: Polygon, starts: Vertices, directions: Vertices, limit_um: float
+) -> tuple[Vertices, NDArray[np.bool_]]:
+    """Return where each ray leaves the piece, and whether it does so within the limit."""
+    shapely.prepare(piece)
+    ends, inside = starts.copy(), np.ones(len(starts), bool)
+    for _ in range(int(limit_um / STEP_UM) + 1):
+        ends[inside] += STEP_UM * directions[inside]
+        inside[inside] = shapely.contains_xy(piece, ends[inside])
+        if not inside.any():
+            break
+    return ends, ~inside

@@ -1,0 +1,60 @@
+"""What `measure` can be told, through a YAML file of the same shape."""
+
+from typing import Annotated, Literal, Self
+
+import numpy as np
+from pydantic import Field, model_validator
+
+from steadyslide.settings.base import Settings
+from steadyslide.settings.labels import LabelSettings
+
+Marker = Literal["p16", "cd3", "cd8"]
+Vector = Annotated[list[Annotated[float, Field(ge=0)]], Field(min_length=3, max_length=3)]
+Colour = Annotated[list[Annotated[float, Field(gt=1, le=255)]], Field(min_length=3, max_length=3)]
+
+# Ruifrok and Johnston's, in base 10.
+HAEMATOXYLIN_DENSITY = [0.650, 0.704, 0.286]
+DAB_DENSITY = [0.268, 0.570, 0.776]
+
+_MIN_SINE = 0.15  # of the angle between two stains; closer ones turn noise into stain
+
+
+class StainSettings(Settings):
+    haematoxylin: Vector = Field(HAEMATOXYLIN_DENSITY, description="Red, green and blue density.")
+    dab: Vector = Field(DAB_DENSITY, description="Red, green and blue density.")
+    glass: Colour | None = Field(None, description="White, in place of each slide's own glass.")
+    min_dab_ratio: float = Field(0.45, ge=0, description="Least DAB per unit of haematoxylin.")
+    max_eosin_share: float = Field(
+        0.15, ge=0, le=1, description="A slide with a greater share of pink tissue is refused."
+    )
+
+    @model_validator(mode="after")
+    def _stains_differ(self) -> Self:
+        lengths = np.linalg.norm(self.haematoxylin) * np.linalg.norm(self.dab)
+        if np.linalg.norm(np.cross(self.haematoxylin, self.dab)) <= _MIN_SINE * lengths:
+            raise ValueError("haematoxylin and dab must be two clearly different colours")
+        return self
+
+
+class P16Settings(Settings):
+    min_dab: float = Field(0.15, gt=0, le=2, description="The density of a positive pixel.")
+    min_stained_um: float = Field(10, ge=0, description="Staining that rises less is negative.")
+    max_gap: float = Field(
+        0.15, ge=0, le=1, description="The share of the thickness that staining may skip."
+    )
+    max_thickness_um: float = Field(
+        1000, ge=50, le=5000, description="Thicker epithelium counts as cut tangentially."
+    )
+
+
+class CellSettings(Settings):
+    min_dab: float = Field(0.12, gt=0, le=2, description="The mean density over a stained cell.")
+    min_contrast: float = Field(0.11, ge=0, description="A cell's density above its surroundings.")
+    band_um: float = Field(100, gt=0, le=1000, description="The width of the stromal band.")
+
+
+class MeasureSettings(Settings):
+    stains: StainSettings = StainSettings()
+    p16: P16Settings = P16Settings()
+    cells: CellSettings = CellSettings()
+    labels: LabelSettings = LabelSettings(other=["stroma"], unlabelled=["exclude", "fold", "gland"])
