@@ -32,7 +32,7 @@ class Chart:
         return trace_outlines((band == compartment for band in bands), self._grid)
 
     def compartments_around(self, shape: BaseGeometry, reach_um: float) -> Pixels:
-        corners = np.reshape(shape.bounds, (2, 2)) + [[-reach_um], [reach_um]]
+        corners = np.reshape(shape.bounds, (2, 2)) + np.array([[-reach_um], [reach_um]])
         return self._compartments.window(self._grid, _box_around(corners // CHART_UM))
 
     def compartments_at(self, points: Vertices) -> Pixels:

@@ -7,10 +7,12 @@ import numpy as np
 
 from steadyslide.geometry import Mask, Pixels
 from steadyslide.readouts.chromogen import PER_DENSITY
-from steadyslide.readouts.filters import grown, square
+from steadyslide.readouts.filters import grown
 
 _EDGE_UM = 12  # how far the tissue mask, made on an overview, may miss the true edge
 _GLASS = 0.03 * PER_DENSITY
+_CLEFT_UM = 6  # narrower gaps, between fibres and cells, are tissue
+_LUMEN_UM = 24
 _RIM_UM = 12
 
 
@@ -29,12 +31,12 @@ MEASURED = {
 }
 
 
-def sharpen_glass(glass: Mask, darkness: Pixels) -> Mask:
-    """Move the coarse mask's edge to where the pixels say that it is."""
-    doubtful = grown(glass, _EDGE_UM) & grown(~glass, _EDGE_UM)
-    clear = (cv2.medianBlur(darkness, 3) < _GLASS).view(np.uint8)
-    # Gaps between fibres and cells are too narrow to survive an opening.
-    return np.where(doubtful, cv2.morphologyEx(clear, cv2.MORPH_OPEN, square(7)) > 0, glass)
+def find_glass(off_tissue: Mask, darkness: Pixels, epithelium: Mask) -> Mask:
+    """Move the coarse mask's edge to where the pixels show it, and open the lumens it filled."""
+    clear = cv2.medianBlur(darkness, 3) < _GLASS
+    near_edge = grown(off_tissue, _EDGE_UM) & grown(~off_tissue, _EDGE_UM)
+    lumens = _wide(clear, _LUMEN_UM) & ~epithelium
+    return np.where(near_edge, _wide(clear, _CLEFT_UM), off_tissue | lumens)
 
 
 def within_band(epithelium: Mask, band_um: float) -> Mask:
@@ -48,9 +50,13 @@ def assign(epithelium: Mask, band: Mask, glass: Mask, excluded: Mask) -> Pixels:
     codes = np.full(glass.shape, Compartment.STROMA, np.uint8)
     codes[band] = Compartment.BAND
     # Tissue between glass and an outline that stops just short of it is not stroma.
-    narrow = ~grown(~grown(epithelium | glass, _RIM_UM // 2), _RIM_UM // 2)
+    narrow = ~_wide(~(epithelium | glass), _RIM_UM)
     codes[narrow & grown(epithelium, _RIM_UM) & grown(glass, _RIM_UM)] = Compartment.GLASS
     codes[epithelium] = Compartment.EPITHELIUM
     codes[glass] = Compartment.GLASS
     codes[excluded] = Compartment.EXCLUDED
     return codes
+
+
+def _wide(mask: Mask, width: int) -> Mask:
+    return grown(~grown(~mask, width // 2), width // 2)

@@ -15,6 +15,7 @@ STEP_UM = 8
 GLASS_REACH_UM = 32  # an outline may stop this far short of the true surface
 _MIN_HOLE_UM2 = 100**2  # smaller holes are faults of the mask, or papillae cut across
 _MIN_OPPOSITION = 0.6  # the cosine between two sides that face each other
+_MAX_DETOUR = 1.3
 _BASE, _UNKNOWN, _SURFACE = -1, 0, 1
 
 
@@ -41,6 +42,9 @@ def find_sides(piece: Polygon, chart: Chart, max_thickness_um: float) -> tuple[V
     # From a cut end, a ray runs along the layers and meets neither side squarely.
     facing = through & ((outward * outward[opposite]).sum(axis=1) <= -_MIN_OPPOSITION)
     facing &= sides[opposite] == -sides
+    # In a bend it may, but only after much further than the epithelium is thick there.
+    lengths = np.hypot(*(reached - points).T)
+    facing &= ~facing[opposite] | (lengths <= _MAX_DETOUR * lengths[opposite] + STEP_UM)
     return points[facing & (sides == _BASE)], points[facing & (sides == _SURFACE)]
 
 

@@ -140,10 +140,9 @@ class Surveyor:
         excluded = (labels[inner] == UNLABELLED) | self._unreadable(area)
         if self.excluded:
             excluded |= self.excluded.window(self.grid, area) == TARGET
-        glass = ~self.tissue.window(self.grid, area)
-        if self.tissue.glass_rgb:
-            glass = compartments.sharpen_glass(glass, stains.darkness)
         epithelium = np.ascontiguousarray(epithelium[inner])
+        off_tissue = ~self.tissue.window(self.grid, area)
+        glass = compartments.find_glass(off_tissue, stains.darkness, epithelium)
         return compartments.assign(epithelium, band[inner], glass & ~excluded, excluded)
 
     def _unreadable(self, area: Box) -> Mask:
