@@ -34,6 +34,7 @@ def test_every_top_level_keeps_its_hole(saved, wrap):
         ({"name": "Tumor: Positive", "colorRGB": -3670016}, "#c80000"),
         ({"name": "Positive", "colorRGB": 255, "parentClass": {"name": "Tumor"}}, "#0000ff"),
         ({"names": ["Tumor", "Positive"], "color": [1, 2, 3]}, "#010203"),
+        ({"name": "Tumor: Positive", "color": [1.0, "2", 3]}, "#010203"),
         ("Tumor: Positive", None),
     ],
 )
@@ -86,6 +87,11 @@ def test_overlapping_and_collapsed_parts_count_once(saved):
 def test_accents_survive(saved, encoding):
     text = json.dumps(feature(RING, name="Épithélium"), ensure_ascii=False)
     assert read_annotation(saved(text.encode(encoding)), None).shapes[0].name == "Épithélium"
+
+
+def test_an_accent_is_the_same_composed_or_not(saved):
+    path = saved(geojson(feature(RING, name="\u00e9"), feature(RING, name="e\u0301")))
+    assert list(describe_annotation(path, None)["classes"]) == ["é"]
 
 
 def test_bounds_shift_coordinates_in_and_out(saved, tmp_path):

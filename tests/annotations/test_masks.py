@@ -135,6 +135,19 @@ def test_areas_are_in_the_slides_pixels(saved):
     assert [entry["area_px"] for entry in classes.values()] == list(4 * np.bincount(VALUES.ravel()))
 
 
+@pytest.mark.parametrize("kind", ["grey", "grey as RGB", "tiles", "planes"])
+def test_a_damaged_mask_gives_a_result_or_our_own_error(saved, kind):
+    (content, labels), rng, refusals = MASKS[kind], np.random.default_rng(0), 0
+    for _ in range(100):
+        damaged = np.frombuffer(content, np.uint8).copy()
+        damaged[rng.integers(0, 200, 2)] = rng.choice([0, 1, 2, 255], 2)
+        try:
+            whole(load_truth(saved(damaged.tobytes()), SLIDE, labels), SLIDE)
+        except AnnotationError:
+            refusals += 1
+    assert refusals > 5
+
+
 def png_claiming(side):
     header = b"IHDR" + struct.pack(">II5B", side, side, 8, 0, 0, 0, 0)
     real = picture(VALUES)

@@ -1,6 +1,7 @@
 """What users are told about annotations that are damaged, doubtful or misplaced."""
 
 import logging
+import struct
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
@@ -14,8 +15,8 @@ from steadyslide.annotations.shapes import Shape, Skipped, name_some
 from steadyslide.errors import AnnotationError, PixelSizeError, SlideError
 from steadyslide.slides.slide import Slide
 
-# Parsers' and codecs' own errors derive from these.
-_DAMAGE = (ValueError, SyntaxError, LookupError, ArithmeticError, RuntimeError, ShapelyError)
+# What parsers and codecs raise on a damaged file derives from these.
+_DAMAGE = (ValueError, TypeError, SyntaxError, LookupError, ArithmeticError, RuntimeError)
 
 log = logging.getLogger(__name__)
 
@@ -30,7 +31,7 @@ def naming_faults(path: Path) -> Iterator[None]:
         raise AnnotationError(str(error)) from error
     except FileNotFoundError as error:
         raise AnnotationError(f"{path} does not exist. Check the path.") from error
-    except (OSError, *_DAMAGE) as error:
+    except (OSError, ShapelyError, struct.error, *_DAMAGE) as error:
         too_deep = "it is nested too deeply" if isinstance(error, RecursionError) else None
         cause = too_deep or getattr(error, "strerror", None) or error
         raise AnnotationError(
@@ -73,6 +74,6 @@ def outlines_outside(outlines: Sequence[Shape], slide: Slide) -> list[str]:
     shapely.prepare(frame)
     return [
         outlines[index].reference
-        for index in np.flatnonzero(~shapely.covers(frame, geometries))
+        for index in np.flatnonzero(~shapely.covers(frame, geometries)).tolist()
         if 2 * frame.intersection(geometries[index]).area < min(geometries[index].area, frame.area)
     ]

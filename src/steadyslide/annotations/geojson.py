@@ -105,10 +105,12 @@ def _class_chain(classification: Any) -> list[str]:
 
 
 def _colour(owner: dict[str, Any]) -> str | None:
-    match owner.get("color", owner.get("colorRGB")):
-        case int(packed):
+    given = owner.get("color", owner.get("colorRGB"))
+    numbers = map(_number, given if isinstance(given, list) else [given])
+    match [int(number) for number in numbers if math.isfinite(number)]:
+        case [packed]:
             return f"#{packed & 0xFFFFFF:06x}"
-        case [int(red), int(green), int(blue), *_]:
+        case [red, green, blue, *_]:
             return "#" + bytes(value & 0xFF for value in (red, green, blue)).hex()
     return None
 
@@ -170,7 +172,7 @@ def write_geojson(path: Path, shapes: Sequence[Shape], slide: Slide) -> None:
     geometries = rounded(shifted.tolist(), _DECIMALS)
     with drafting(path) as draft, draft.open("w", encoding="utf-8") as file:
         file.write('{"type":"FeatureCollection","features":[')
-        for number, index in enumerate(np.flatnonzero(~shapely.is_empty(geometries))):
+        for number, index in enumerate(np.flatnonzero(~shapely.is_empty(geometries)).tolist()):
             file.write(
                 f'{"," if number else ""}\n{{"type":"Feature",'
                 f'"geometry":{shapely.to_geojson(geometries[index])},'

@@ -109,9 +109,11 @@ def _open_tiff(path: Path) -> MaskFile:
 def _to_values(samples: NDArray[Any]) -> Values:
     """Return (rows, columns, channels) as one number a pixel; transparent pixels are 0."""
     if samples.dtype.kind in "bf":
-        if samples.dtype.kind == "f" and not (samples % 1 == 0).all():
+        with np.errstate(invalid="ignore"):
+            whole = samples.astype(np.uint8 if samples.dtype.kind == "b" else np.int32)
+        if not np.array_equal(whole, samples):
             raise ValueError("its values are not whole numbers, so they name no classes")
-        samples = samples.astype(np.uint8 if samples.dtype.kind == "b" else np.int32)
+        samples = whole
     channels, values = samples.shape[-1], samples[..., 0]
     if channels > 2:
         if samples.dtype != np.uint8:

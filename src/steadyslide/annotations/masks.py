@@ -50,7 +50,7 @@ class RasterMask:
         return dict(sorted(total.items()))
 
     def names(self, value: int) -> list[str]:
-        """Return what params may call a value: its colour, then its number, as far as it has them."""
+        """Return what params may call a value: its colour, its number, or both in that order."""
         if self._file.is_colour and value:
             red, green, blue = rgb = value.to_bytes(4, "little")[:3]
             return [f"#{rgb.hex()}", *([str(red)] if red == green == blue else [])]

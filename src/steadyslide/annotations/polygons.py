@@ -14,7 +14,7 @@ NO_AREA = "a line has no area"
 
 _LARGEST_COORDINATE = 1e12
 _MOST_CROSSINGS_PER_EDGE = 50
-_EDGES_PER_QUERY = 256
+_EDGES_SAMPLED = 128
 _ANGLES = np.linspace(0, 2 * np.pi, 128, endpoint=False)
 _UNIT_CIRCLE = np.column_stack([np.cos(_ANGLES), np.sin(_ANGLES)])
 
@@ -52,8 +52,7 @@ def enclosed(outline: Vertices, holes: Sequence[Vertices] = ()) -> BaseGeometry:
     """Return all that an outline winds around, so both lobes where it crosses itself."""
     if len(outline) < 3:
         raise ShapeError("an outline with fewer than three vertices has no area")
-    rings = [shapely.linearrings(ring) for ring in (outline, *holes) if len(ring) >= 3]
-    area: BaseGeometry = shapely.polygons(rings[0], rings[1:] or None)
+    area: BaseGeometry = shapely.Polygon(outline, [hole for hole in holes if len(hole) >= 3])
     if not area.is_valid:
         _refuse_scribble([outline, *holes])
         area = _repaired(area)
@@ -71,15 +70,13 @@ def _repaired(geometry: BaseGeometry) -> BaseGeometry:
 def _refuse_scribble(rings: Sequence[Vertices]) -> None:
     """Stop before a repair whose time would grow with the square of the vertices."""
     ends = np.concatenate([np.stack([ring[:-1], ring[1:]], axis=1) for ring in rings])
-    if len(ends) <= _EDGES_PER_QUERY:
+    if len(ends) <= _EDGES_SAMPLED:
         return
-    edges = np.asarray(shapely.linestrings(ends[(ends[:, 0] != ends[:, 1]).any(axis=1)]))
-    tree = shapely.STRtree(edges)
-    crossings = 0
-    for start in range(0, len(edges), _EDGES_PER_QUERY):
-        crossings += tree.query(edges[start : start + _EDGES_PER_QUERY], "crosses").shape[1]
-        if crossings > _MOST_CROSSINGS_PER_EDGE * (start + _EDGES_PER_QUERY):
-            raise ValueError("its outline crosses itself too often to be repaired")
+    edges = np.asarray(shapely.linestrings(ends))
+    sample = edges[:: len(edges) // _EDGES_SAMPLED]
+    crossings = shapely.STRtree(edges).query(sample, "crosses").shape[1]
+    if crossings > _MOST_CROSSINGS_PER_EDGE * len(sample):
+        raise ValueError("its outline crosses itself too often to be repaired")
 
 
 def rounded(geometries: Sequence[BaseGeometry], decimals: int) -> NDArray[np.object_]:

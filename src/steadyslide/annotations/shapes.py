@@ -1,5 +1,6 @@
 """What every annotation format is read into, and written from."""
 
+import unicodedata
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
@@ -71,5 +72,5 @@ def name_some(names: Iterable[str]) -> str:
 
 
 def tidy(text: str | None) -> str | None:
-    """Return text with single spaces, or None where it is blank."""
-    return " ".join((text or "").split()) or None
+    """Return text with single spaces and composed accents, or None where it is blank."""
+    return " ".join(unicodedata.normalize("NFC", text or "").split()) or None

@@ -50,7 +50,7 @@ def read_table(path: Path, columns: Sequence[str]) -> list[Row]:
         return [row for row in read(path, content, columns) if any(row.cells)]
     except OSError as error:
         raise ManifestError(f"Cannot read {path}: {error.strerror or error}.") from error
-    except (csv.Error, *_DAMAGE) as error:
+    except (csv.Error, RuntimeError, *_DAMAGE) as error:
         raise ManifestError(f"Cannot read {path}: {error}. Save it again as CSV.") from error
 
 
