@@ -7,7 +7,7 @@ from steadyslide.slides.morphology import brightest, darkest, grown, local_range
 
 # In pixels of the overview.
 INK_CORE_RADIUS = 2
-INK_FRINGE = 2
+INK_FRINGE = 7
 # The mean range of grey levels among 3 × 3 pixels; stained tissue is rougher.
 MAX_INK_ROUGHNESS = 24
 
@@ -17,13 +17,19 @@ MIN_LINE_MICRONS = 600
 MAX_LINE_TINT = 0.2
 
 
-def find_ink(overview: Pixels) -> Mask:
+def without_ink(stained: Mask, overview: Pixels) -> Mask:
+    """Remove ink and its blurred fringe, but not the tissue that runs up to it."""
+    ink = _find_ink(overview)
+    return stained & ~ink & grown(stained & ~grown(ink, INK_FRINGE), INK_FRINGE)
+
+
+def _find_ink(overview: Pixels) -> Mask:
     """Return smooth strokes in a marker's colours, and black padding."""
     red, green, blue = (overview[..., channel].astype(np.int16) for channel in range(3))
     high = brightest(overview)
-    inky = (green - red > 25) & (green - blue > -25)
-    inky |= (blue - red > 90) & (blue - green > 20) & (green - red > -25)
-    inky |= (red - green > 110) & (abs(blue - green) < 30)
+    inky = (green - red > 25) & (green - blue > -10) | (green - red > 45)
+    inky |= (blue - red > 110) & (blue - green > 20) & (green - red > -25)
+    inky |= (red - green > 150) & (abs(blue - green) < 30)
     inky |= (high < 70) & (high - darkest(overview) < 14)
     cores = shrunk(inky, INK_CORE_RADIUS)
     if not cores.any():
@@ -31,7 +37,7 @@ def find_ink(overview: Pixels) -> Mask:
     strokes = pieces(cores)
     roughness = strokes.sum(brightest(local_range(overview, 1)))
     smooth = strokes.where(roughness <= MAX_INK_ROUGHNESS * strokes.area)
-    return grown(grown(smooth, 2 * INK_CORE_RADIUS) & inky, INK_FRINGE)
+    return grown(smooth, 2 * INK_CORE_RADIUS) & inky
 
 
 def find_grey_lines(mask: Mask, darkening: Pixels, mpp: float) -> Mask:

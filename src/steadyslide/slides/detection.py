@@ -4,16 +4,20 @@ import cv2
 import numpy as np
 
 from steadyslide.geometry import Mask, Pixels
-from steadyslide.slides.artefacts import find_grey_lines, find_ink
-from steadyslide.slides.glass import find_glass
+from steadyslide.slides.artefacts import find_grey_lines, without_ink
+from steadyslide.slides.glass import Glass, find_glass
 from steadyslide.slides.morphology import brightest, darkest, grown, local_max, pieces, shrunk
 
 OVERVIEW_MPP = 8.0
 # Grey levels below the glass, in any channel.
 MIN_DARKENING = 5
-NOISE_MULTIPLE = 4
-# Blur and JPEG ringing beside an edge stay below its darkening divided by this.
+NOISE_MULTIPLE = 3
+# Blur beside an edge stays below its darkening divided by this.
 HALO_DIVISOR = 8
+# JPEG ringing: how far it reaches, in pixels, and its height as a part of the edge's.
+RINGING_RADIUS = 3
+JPEG_BLOCK = 8
+RINGING_DIVISOR = 3
 BRIDGE_MICRONS = 16
 # In µm². Fat cells and the lumens of glands lie below the first, dust below the second.
 MAX_HOLE_AREA = 100_000
@@ -28,17 +32,23 @@ def detect_tissue(overview: Pixels, mpp: float) -> tuple[Mask, tuple[float, floa
         stained = brightest(darkening) >= MIN_DARKENING
     else:
         darkening = np.asarray(cv2.subtract(glass.shading, overview), np.uint8)
-        depth = brightest(darkening)
-        stained = depth >= max(MIN_DARKENING, NOISE_MULTIPLE * glass.noise)
-        stained &= (depth >= local_max(depth, 2) // HALO_DIVISOR) & ~glass.mask
-    clear = ~find_ink(overview)
-    mask = _with_enclosed(stained & clear, mpp) & clear
+        stained = _stained(overview, brightest(darkening), glass)
+    mask = _with_enclosed(without_ink(stained, overview), mpp)
     has_colour = (brightest(overview) != darkest(overview)).any()
     if glass and has_colour:
         mask &= ~find_grey_lines(mask, darkening, mpp)
     found = pieces(mask)
     is_large = found.area >= min(MIN_PIECE_AREA / mpp**2, mask.size / 20)
     return found.where(is_large), glass.rgb if glass else None
+
+
+def _stained(overview: Pixels, depth: Pixels, glass: Glass) -> Mask:
+    stained = (depth >= max(MIN_DARKENING, NOISE_MULTIPLE * glass.noise)) & ~glass.mask
+    # A lossy level rings beside every edge, about as far above the glass as below it.
+    overshoot = brightest(np.asarray(cv2.subtract(overview, glass.shading), np.uint8))
+    is_ringing = depth // 2 < local_max(overshoot, RINGING_RADIUS)
+    is_ringing &= depth < local_max(depth, JPEG_BLOCK) // RINGING_DIVISOR
+    return stained & ~is_ringing & (depth >= local_max(depth, 2) // HALO_DIVISOR)
 
 
 def _with_enclosed(stained: Mask, mpp: float) -> Mask:

@@ -92,14 +92,21 @@ def open_with_openslide(path: Path, resources: ExitStack) -> Source:
 
 def _direct_layers(file: SharedFile, levels: list[Level]) -> list[Layer]:
     """Return the levels whose JPEG tiles can be read without OpenSlide's round trip by RGBA."""
-    layers, unread = [], {(level.width, level.height): level for level in levels}
+    layers: list[Layer] = []
     with TiffFile(file.path) as tiff:
-        for page in (page.aspage() for page in tiff.pages):
-            size = (page.imagewidth, page.imagelength)
-            is_level = page.tags.valueof(NDPI_LENS, 1) > 0 and size in unread
+        pages = {
+            (page.imagewidth, page.imagelength): page
+            for page in reversed([page.aspage() for page in tiff.pages])
+            if page.tags.valueof(NDPI_LENS, 1) > 0 and not page.tags.valueof(NDPI_FOCAL_PLANE)
+        }
+        for level in levels:
+            if (page := pages.get((level.width, level.height))) is None:
+                continue
+            # A stored level is cheaper than any reduction of a finer one.
+            layers = [layer for layer in layers if layer.level.downsample < level.downsample]
             # OpenSlide mends Aperio's empty tiles from another level: leave those to it.
-            if is_level and not page.tags.valueof(NDPI_FOCAL_PLANE) and all(page.databytecounts):
-                layers += jpeg_layers(file, page, unread.pop(size))
+            if all(page.databytecounts):
+                layers += jpeg_layers(file, page, level)
     return layers
 
 

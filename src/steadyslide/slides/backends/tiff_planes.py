@@ -145,7 +145,8 @@ class Planes:
         if is_rgb_jpeg(page):
             stream = stream_head(page) + data[len(START) :]
             return decode_jpeg(stream, self._width * (self._height + 16))
-        return np.asarray(self._key.decode(data, index, jpegtables=page.jpegtables)[0])[0]  # type: ignore[no-any-return]
+        samples, _, _ = self._key.decode(data, index, jpegtables=page.jpegtables)
+        return np.asarray(samples).squeeze(axis=0)
 
 
 def _joined(parts: list[Samples], axis: int) -> Samples:

@@ -1,0 +1,43 @@
+import shutil
+
+import numpy as np
+import pytest
+from openslide import OpenSlide
+
+from steadyslide.cohort.demo.ndpi import write_ndpi
+from steadyslide.geometry import Grid
+from steadyslide.slides.slide import open_slide
+from tests.slides.made import picture, write_indexed_ndpi, write_svs
+
+
+def assert_equal_to_openslide(path):
+    with OpenSlide(path) as reference, open_slide(path) as slide:
+        for index, (width, height, scale) in enumerate(slide.levels):
+            grid = Grid(min(width, 2500), min(height, 1000), scale, scale)
+            expected = reference.read_region((0, 0), index, (grid.width, grid.height))
+            assert np.array_equal(slide.read(grid, grid.box), np.asarray(expected)[..., :3])
+
+
+@pytest.mark.parametrize("name", ["CMU-1-Small-Region.svs", "fluorescence-dapi.ndpi"])
+def test_real_jpeg_slides_equal_openslide(shared, name):
+    assert_equal_to_openslide(shared / "formats/slides" / name)
+
+
+def test_svs_equals_openslide(tmp_path):
+    assert_equal_to_openslide(write_svs(tmp_path / "a.svs", picture()))
+
+
+@pytest.mark.parametrize("width", [1280, 8 * 67, 8 * 98])
+def test_ndpi_equals_openslide_whatever_its_restart_interval(shared, tmp_path, width):
+    assert_equal_to_openslide(write_indexed_ndpi(shared, tmp_path / "a.ndpi", picture(width, 608)))
+
+
+def test_a_vendor_slide_is_known_by_its_content(tmp_path):
+    write_svs(tmp_path / "a.tif", picture(), mpp=0.499)
+    write_ndpi(tmp_path / "b.ndpi", picture(), 0.25, (1234, -56))
+    shutil.move(tmp_path / "b.ndpi", tmp_path / "b.tif")
+    with open_slide(tmp_path / "a.tif") as aperio, open_slide(tmp_path / "b.tif") as hamamatsu:
+        assert (aperio.format, aperio.mpp) == ("aperio", (0.499, 0.499))
+        assert (hamamatsu.format, hamamatsu.mpp) == ("hamamatsu", (0.25, 0.25))
+        assert (aperio.centre_offset_nm, hamamatsu.centre_offset_nm) == (None, (1234, -56))
+    assert_equal_to_openslide(tmp_path / "b.tif")
