@@ -96,6 +96,12 @@ def test_what_is_no_image_is_unreadable(tmp_path, name, content):
         open_slide(tmp_path / name)
 
 
+def test_a_copy_that_ends_before_its_directory_is_called_cut_short(tmp_path):
+    (tmp_path / "a.svs").write_bytes(b"II*\0" + (9000).to_bytes(4, "little") + bytes(5000))
+    with pytest.raises(SlideError, match=r"a\.svs is unreadable.*cut short"):
+        open_slide(tmp_path / "a.svs")
+
+
 def test_an_mrxs_without_its_folder_is_not_read_as_its_preview(tmp_path):
     Image.fromarray(picture()).save(tmp_path / "a.mrxs", "JPEG")
     with pytest.raises(SlideError, match=r"unreadable.*companion files are missing"):

@@ -30,6 +30,8 @@ FLUORESCENCE_ATTRIBUTES = {"Fluor", "EmissionWavelength", "ExcitationWavelength"
 def open_tiff(path: Path, resources: ExitStack) -> Source:
     file = SharedFile(path, resources)
     with TiffFile(path) as tiff:
+        if not tiff.pages:
+            raise ValueError("its list of images is missing, as when a copy is cut short")
         require_plausible_size(path, tiff.pages.first.imagewidth, tiff.pages.first.imagelength)
         # Parsed before tifffile reads it for the series, so that entities are refused.
         ome = ElementTree.fromstring(tiff.ome_metadata) if tiff.ome_metadata else None
