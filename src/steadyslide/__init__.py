@@ -1,8 +1,16 @@
 """Tissue models that keep working when the scanner, focus or stain changes."""
 
 import os
+from importlib import import_module
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from steadyslide.api import inspect, measure, segment
+    from steadyslide.batch.results import Outcome
+    from steadyslide.errors import SteadyslideError
 
 __version__ = "0.1.0"
+__all__ = ["Outcome", "SteadyslideError", "inspect", "measure", "segment"]
 
 # These are patients' slides: no library may report on their use. Each reads this at import.
 os.environ.update(
@@ -11,3 +19,12 @@ os.environ.update(
     MLFLOW_DISABLE_TELEMETRY="true",
     ORT_DISABLE_TELEMETRY="1",
 )
+
+
+def __getattr__(name: str) -> object:
+    """Import the API on first use, so that `steadyslide --help` doesn't wait for it."""
+    if name not in __all__:
+        raise AttributeError(f"module 'steadyslide' has no attribute {name!r}")
+    return getattr(
+        import_module(".errors" if name == "SteadyslideError" else ".api", __name__), name
+    )

@@ -14,7 +14,8 @@ from uuid import uuid4
 def drafting(target: Path) -> Iterator[Path]:
     """Yield a hidden path to write a file or a new folder to; it becomes `target` when whole."""
     target.parent.mkdir(parents=True, exist_ok=True)
-    draft = target.with_name(f".{uuid4().hex}.part{target.suffix}")
+    suffixes = "".join(target.suffixes[-2:])  # libraries pick the format by them
+    draft = target.with_name(f".{uuid4().hex}.part{suffixes}")
     try:
         yield draft
         draft.replace(target)

@@ -65,7 +65,9 @@ def require_replaceable(folder: Path, command: str, names: Sequence[str]) -> Non
     """Refuse to write `names` over a user's files, or over another command's result."""
     record = (read_summary(folder) or {}).get("provenance", {"command": command, "files": {}})
     if record["command"] != command:
-        raise OutputError(f"{folder} holds a result of `{record['command']}`. Choose another --out.")
+        raise OutputError(
+            f"{folder} holds a result of `{record['command']}`. Choose another --out."
+        )
     if folder.is_symlink() or folder.is_file():
         raise OutputError(f"{folder} is a link or a file. Move it, or choose another --out.")
     for name in names:

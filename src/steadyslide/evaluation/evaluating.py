@@ -14,13 +14,14 @@ from steadyslide.batch.entry import Entry
 from steadyslide.batch.jobs import in_threads
 from steadyslide.batch.progress import progress
 from steadyslide.evaluation.calibration import choose_threshold, fit_calibration
-from steadyslide.evaluation.examples import Gallery
+from steadyslide.evaluation.examples import Gallery, example_folder
 from steadyslide.evaluation.scoring import Condition, Score, Scorer
 from steadyslide.evaluation.stress import SIMULATIONS
 from steadyslide.evaluation.summary import pooled_histogram
 from steadyslide.files import digest
 from steadyslide.geometry import Floats, Pixels
 from steadyslide.inference.bundle import Bundle
+from steadyslide.inference.card import ModelCard, Window
 from steadyslide.inference.familiarity import validated_ranges
 from steadyslide.settings.params import Params
 
@@ -30,6 +31,21 @@ _DARKNESS_WINDOW = 33  # pixels, about a small tile
 
 class Darkness(Bundle):
     """The baseline that a network has to beat: the darker, the more likely the target."""
+
+    @classmethod
+    def for_params(cls, params: Params) -> "Darkness":
+        size = params.tile.size
+        cell = size if params.task == "tiles" else 2
+        card = ModelCard(
+            name="darkness",
+            task=params.task,
+            classes=["other", params.labels.name],
+            mpp=params.tile.mpp,
+            window=Window(size=size, cell=cell, align=cell, halo=_DARKNESS_WINDOW),
+            background=params.tile.background,
+            onnx_sha256="",
+        )
+        return cls(card, b"")
 
     def logits(self, images: Pixels) -> Floats:
         card = self.card
@@ -44,16 +60,14 @@ class Darkness(Bundle):
         return darkness * card.calibration.slope + card.calibration.intercept
 
 
-def example_folder(examples: Path, slide: str) -> Path:
-    return examples / digest(slide)[:12]
-
-
 @dataclass(frozen=True)
 class Evaluator:
     entries: Sequence[Entry]
     params: Params
 
-    def evaluate(self, trained: Bundle, examples: Path | None = None) -> tuple[Bundle, pd.DataFrame]:
+    def evaluate(
+        self, trained: Bundle, examples: Path | None = None
+    ) -> tuple[Bundle, pd.DataFrame]:
         """Return the bundle that ships, and its score on each slide in each condition."""
         settings = self.params.evaluate
         bundle = trained.with_card(post_processing=settings.post_processing)
@@ -110,4 +124,6 @@ def _pick_examples(entries: Sequence[Entry]) -> set[str]:
     by_domain = defaultdict(list)
     for entry in entries:
         by_domain[entry.domain].append(entry.name)
-    return {n for names in by_domain.values() for n in sorted(names, key=digest)[:_EXAMPLES_PER_DOMAIN]}
+    return {
+        n for names in by_domain.values() for n in sorted(names, key=digest)[:_EXAMPLES_PER_DOMAIN]
+    }

@@ -8,7 +8,7 @@ import numpy as np
 from PIL import Image
 
 from steadyslide.annotations.truth import OTHER, TARGET, UNLABELLED
-from steadyslide.files import drafting
+from steadyslide.files import digest, drafting
 from steadyslide.geometry import Box, Mask, Pixels
 from steadyslide.inference.pictures import tinted
 from steadyslide.inference.predict import Prediction, Predictor
@@ -23,13 +23,19 @@ _FIELD_SIDE = 480
 _UNLABELLED_GREY = (110, 110, 110)
 
 
+def example_folder(examples: Path, slide: str) -> Path:
+    return examples / digest(slide)[:12]
+
+
 @dataclass
 class Gallery:
     """Keeps, of the blocks that it is shown, the best picture of each kind."""
 
     _best: dict[str, tuple[float, Pixels]] = field(default_factory=dict)
 
-    def consider(self, predictor: Predictor, block: Box, result: Prediction, labels: Pixels) -> None:
+    def consider(
+        self, predictor: Predictor, block: Box, result: Prediction, labels: Pixels
+    ) -> None:
         cell = predictor.bundle.card.window.cell
         # The field is chosen by its truth alone, so that every run shows the same one.
         rarer_class = min(np.sum(labels == TARGET), np.sum((labels == OTHER) & result.tissue))

@@ -62,7 +62,9 @@ def estimate(scores: pd.DataFrame) -> dict[str, Estimate]:
     seeds = len(per_seed["auc"])
     shares = np.vstack([np.ones(seeds), rng.multinomial(seeds, [1 / seeds] * seeds, resamples)])
     means = {name: (shares.T * values).sum(0) / seeds for name, values in per_seed.items()}
-    return {name: Estimate(mean[0], mean[1:] if resamples else None) for name, mean in means.items()}
+    return {
+        name: Estimate(mean[0], mean[1:] if resamples else None) for name, mean in means.items()
+    }
 
 
 def domain_metrics(scores: pd.DataFrame) -> Metrics:

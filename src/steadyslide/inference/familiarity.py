@@ -47,7 +47,9 @@ def sample_windows(predictor: Predictor) -> list[Pixels]:
         y = max(min(row * side, grid.height - side), 0)
         box = Box(x, y, side, side).clipped(grid.box)
         pixels = predictor.read(box)
-        windows.append(np.pad(pixels, ((0, side - box.height), (0, side - box.width), (0, 0)), "wrap"))
+        windows.append(
+            np.pad(pixels, ((0, side - box.height), (0, side - box.width), (0, 0)), "wrap")
+        )
     return windows
 
 

@@ -20,7 +20,9 @@ _TILE = 512
 _BIGTIFF_PIXELS = 2**31
 
 
-def write_pyramid(path: Path, raster: Raster, level0_mpp: tuple[float, float], smooth: bool) -> None:
+def write_pyramid(
+    path: Path, raster: Raster, level0_mpp: tuple[float, float], smooth: bool
+) -> None:
     """Write levels that halve down to one tile; `smooth` averages, which a mask must not."""
     full = raster.grid
     with tifffile.TiffWriter(path, bigtiff=full.width * full.height > _BIGTIFF_PIXELS) as tiff:

@@ -96,7 +96,10 @@ class Predictor:
     def _fill_tiles(self, area: Box, logits: Floats, tissue: Mask) -> None:
         card = self.bundle.card
         region = area.refined(card.window.size)
-        pixels, on_tissue = self.slide.read(self.grid, region), self.tissue.window(self.grid, region)
+        pixels, on_tissue = (
+            self.slide.read(self.grid, region),
+            self.tissue.window(self.grid, region),
+        )
         places = [tile.within(region) for tile in region.blocks(card.window.size)]
         kept = [not is_background(pixels[at], on_tissue[at], card.background) for at in places]
         tissue.flat = kept

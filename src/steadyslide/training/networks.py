@@ -87,7 +87,9 @@ def _normalise_locally(image: Tensor) -> Tensor:
         return ops.average_pool(cells, _NORM_CELLS, 1, "same")
 
     def enlarge(cells: Tensor) -> Tensor:
-        return layers.UpSampling2D(COARSEST_STRIDE, interpolation="bilinear", dtype="float32")(cells)
+        return layers.UpSampling2D(COARSEST_STRIDE, interpolation="bilinear", dtype="float32")(
+            cells
+        )
 
     mean = local_mean(image)
     variance = ops.relu(local_mean(image * image) - mean * mean)

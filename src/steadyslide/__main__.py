@@ -1,0 +1,3 @@
+from steadyslide.cli import main
+
+main()

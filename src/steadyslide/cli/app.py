@@ -1,0 +1,63 @@
+"""The commands, and the one place where errors become messages."""
+
+import logging
+import os
+import signal
+import sys
+from typing import Annotated
+
+import typer
+
+from steadyslide import __version__
+from steadyslide.cli import project, slides, stages
+from steadyslide.errors import SteadyslideError
+
+_EXTRA_OF = dict.fromkeys(
+    "dvc great_expectations keras matplotlib mlflow pandas psutil pyarrow sklearn tensorflow "
+    "tf2onnx".split(),
+    "train",
+) | {"distributed": "cluster"}
+
+app = typer.Typer(
+    no_args_is_help=True,
+    add_completion=False,
+    pretty_exceptions_enable=False,
+    rich_markup_mode=None,  # Rich takes longer to import than all the rest of --help
+    context_settings={"max_content_width": 100},
+)
+for command in (*slides.COMMANDS, *project.COMMANDS, *stages.COMMANDS):
+    app.command()(command)
+
+
+@app.callback(invoke_without_command=True)
+def _options(version: Annotated[bool, typer.Option("--version", help="Print it.")] = False) -> None:
+    """Tissue models that keep working when the scanner, focus or stain changes."""
+    if version:
+        typer.echo(__version__)
+        raise typer.Exit
+
+
+def main() -> None:
+    os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "3")
+    handler = logging.StreamHandler()
+    handler.setFormatter(logging.Formatter("Warning: %(message)s"))
+    logger = logging.getLogger("steadyslide")
+    logger.addHandler(handler)
+    logger.propagate = False
+    # Unwind as after Ctrl-C, so that drafts are removed and an MLflow run is closed.
+    signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))
+    try:
+        app()
+    except SteadyslideError as error:
+        sys.exit(f"Error: {error}")
+    except ModuleNotFoundError as error:
+        extra = _EXTRA_OF.get(str(error.name).partition(".")[0])
+        if extra is None:
+            raise
+        sys.exit(
+            f"Error: this needs {error.name}, which comes with the extra `{extra}`. "
+            f'In a clone of Steadyslide, run: pip install ".[{extra}]"'
+        )
+    except OSError as error:
+        place = f"{error.filename}: " if error.filename else ""
+        sys.exit(f"Error: {place}{error.strerror or error}. Mend that and run again.")

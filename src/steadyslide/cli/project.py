@@ -1,0 +1,114 @@
+"""Commands that make a project, and release its model."""
+
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from steadyslide.cli.output import print_table
+
+if TYPE_CHECKING:
+    from steadyslide.tracking.gate import Verdict
+
+
+def init(
+    folder: Annotated[Path, typer.Argument(metavar="DIR", help="A new or empty folder.")],
+    recipe: Annotated[str, typer.Option(metavar="NAME", help="demo, cervix, epithelium, thesis.")],
+    data: Annotated[
+        Path | None, typer.Option(metavar="FOLDER", help="Slides to copy into the project.")
+    ] = None,
+    in_place: Annotated[
+        bool, typer.Option("--in-place", help="Link to FOLDER: no copy, and none in DVC's cache.")
+    ] = False,
+) -> None:
+    """Make a new DVC project."""
+    from steadyslide.pipeline import scaffold
+
+    if recipe not in scaffold.recipes():
+        choices = ", ".join(scaffold.recipes())
+        raise typer.BadParameter(f"choose one of {choices}.", param_hint="--recipe")
+    scaffold.init(folder, recipe, data, in_place, typer.echo)
+    typer.echo(f"Made {folder}. Next: read its params.yaml, then run `dvc repro` there.")
+
+
+def demo(
+    folder: Annotated[Path, typer.Argument(metavar="FOLDER", help="A new or empty folder.")],
+    seed: Annotated[int, typer.Option(min=0, help="Another seed gives other patients.")] = 0,
+) -> None:
+    """Write the synthetic demo cohort."""
+    from steadyslide.cohort.demo.cohort import write_demo
+
+    write_demo(folder, seed)
+    typer.echo(f"Wrote the synthetic demo cohort to {folder}.")
+
+
+def results() -> None:
+    """Print the test scores of every run, and where the report is."""
+    from steadyslide.pipeline.project import Project
+
+    project = Project()
+    comparison = project.read(project.comparison)
+    runs, best = comparison["runs"], comparison["best"]
+    rows = [
+        [domain, *(_scores(run["test"][domain]) for run in runs.values())]
+        for domain, scores in runs[best]["test"].items()
+        if not scores["simulated"]
+    ]
+    header = ["Domain", *(f"{name} (chosen)" if name == best else name for name in runs)]
+    print_table(f"{project.params.name}: test AUC / F1", header, rows)
+    typer.echo(f"Model: {project.best}\nReport: {project.report.resolve()}")
+
+
+def gate() -> None:
+    """Say whether the chosen model may be released; exit with 1 if not."""
+    from steadyslide.pipeline import release
+    from steadyslide.pipeline.project import Project
+
+    _print_verdict(release.gate(Project()))
+
+
+def register() -> None:
+    """Ask the gate, then make the chosen model the `champion` in MLflow."""
+    from steadyslide.pipeline import release
+    from steadyslide.pipeline.project import Project
+
+    project = Project()
+    verdict, version = release.register(project)
+    _print_verdict(verdict)
+    typer.echo(f"models:/{project.params.name}@champion is version {version}.")
+
+
+def rollback(
+    to: Annotated[
+        str | None, typer.Option(metavar="VERSION", help="By default, the one that it replaced.")
+    ] = None,
+) -> None:
+    """Make an earlier version the `champion` again."""
+    from steadyslide.pipeline import release
+    from steadyslide.pipeline.project import Project
+
+    project = Project()
+    version = release.roll_back(project, to)
+    typer.echo(f"models:/{project.params.name}@champion is version {version}.")
+
+
+def ui(port: Annotated[int, typer.Option(min=1, max=65535, help="On 127.0.0.1.")] = 5000) -> None:
+    """Compare this project's runs in the MLflow UI."""
+    from steadyslide.pipeline.project import Project
+    from steadyslide.tracking.ui import serve
+
+    project = Project()
+    serve(project.root, project.params.name, port, typer.echo)
+
+
+def _scores(scores: dict[str, float | None]) -> str:
+    return " / ".join("–" if scores[m] is None else f"{scores[m]:.3f}" for m in ("auc", "f1"))
+
+
+def _print_verdict(verdict: "Verdict") -> None:
+    print_table(verdict.headline, ["Check", "Result", "Detail"], verdict.rows())
+    if not verdict.passed:
+        raise typer.Exit(1)
+
+
+COMMANDS = (init, demo, results, gate, register, rollback, ui)

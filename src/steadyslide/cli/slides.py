@@ -1,0 +1,94 @@
+"""Commands that work on slides, and need no project."""
+
+import json
+from pathlib import Path
+from typing import Annotated, Any, Literal
+
+import typer
+
+from steadyslide.cli.output import print_outcomes
+
+Inputs = Annotated[
+    list[Path], typer.Argument(metavar="INPUT...", help="Slides, folders or manifests.")
+]
+Out = Annotated[Path, typer.Option(metavar="DIR", help="Where the results go.")]
+Mpp = Annotated[
+    float | None,
+    typer.Option(min=0.01, max=100, metavar="X", help="µm per pixel; overrides the file's own."),
+]
+Scheduler = Annotated[
+    str | None,
+    typer.Option(
+        metavar="ADDRESS",
+        envvar="STEADYSLIDE_SCHEDULER",
+        help="A Dask scheduler to spread the slides over.",
+    ),
+]
+
+
+def inspect(
+    file: Annotated[str, typer.Argument(metavar="FILE", help="A file, folder or MLflow URI.")],
+    slide: Annotated[Path | None, typer.Option(help="The annotation's slide.")] = None,
+    mpp: Mpp = None,
+    draw: Annotated[
+        Path | None, typer.Option(metavar="PICTURE", help="Draw tissue, tiles and outlines.")
+    ] = None,
+    as_json: Annotated[bool, typer.Option("--json", help="Print JSON.")] = False,
+) -> None:
+    """Say what a slide, annotation, manifest or model holds."""
+    from steadyslide import api
+
+    text = json.dumps(api.inspect(file, slide=slide, mpp=mpp, draw=draw), indent=2)
+    typer.echo(text if as_json else "\n".join(_outline(json.loads(text))))
+
+
+def segment(
+    inputs: Inputs,
+    model: Annotated[
+        str, typer.Option("--model", metavar="MODEL", help="A bundle folder or an MLflow URI.")
+    ],
+    out: Out,
+    mpp: Mpp = None,
+    roi: Annotated[
+        Path | None, typer.Option(metavar="FILE", help="Segment only inside these outlines.")
+    ] = None,
+    export: Annotated[
+        Literal["geojson", "ndpa"], typer.Option(help="ndpa is written beside the GeoJSON.")
+    ] = "geojson",
+    scheduler: Scheduler = None,
+) -> None:
+    """Run a model on slides: probability, mask, outlines and areas."""
+    from steadyslide import api
+
+    outcomes = api.segment(
+        inputs, model=model, out=out, mpp=mpp, roi=roi, export=export, scheduler=scheduler
+    )
+    print_outcomes(outcomes, out, _describe_segmentation)
+
+
+def _describe_segmentation(summary: dict[str, Any]) -> str:
+    lines = [
+        f"{summary['target_area_mm2']:.3f} mm² of {summary['target']} in "
+        f"{summary['tissue_area_mm2']:.3f} mm² of tissue ({summary['settings']['provider']})"
+    ]
+    if summary["out_of_domain"]:
+        lines.append(f"Warning: {summary['out_of_domain']}")
+    if damaged := summary["unreadable_regions"]:
+        lines.append(f"Warning: {len(damaged)} unreadable regions count as glass.")
+    return "\n  ".join(lines)
+
+
+def _outline(values: dict[str, Any]) -> list[str]:
+    lines = []
+    for name, value in values.items():
+        if isinstance(value, dict) and value:
+            lines += [f"{name}:", *(f"  {line}" for line in _outline(value))]
+        elif isinstance(value, list) and value and isinstance(value[0], dict):
+            lines += [f"{name}:", *(f"  - {', '.join(_outline(item))}" for item in value)]
+        else:
+            shown = ", ".join(map(str, value)) if isinstance(value, list | dict) else value
+            lines.append(f"{name}: {'none' if shown in (None, '') else shown}")
+    return lines
+
+
+COMMANDS = (inspect, segment)

@@ -1,0 +1,67 @@
+"""The commands that `dvc repro` runs. Each imports only its own stage."""
+
+from importlib import import_module
+from typing import Annotated
+
+import typer
+
+from steadyslide.cli.slides import Scheduler
+
+Run = Annotated[str, typer.Argument(metavar="RUN", help="A name under `runs` in params.yaml.")]
+
+
+def _run(module: str, stage: str, *arguments: object) -> None:
+    from steadyslide.pipeline.project import Project
+
+    project = Project()
+    _ = project.params  # a slip in params.yaml is reported before the slow imports
+    function = getattr(import_module(f"steadyslide.pipeline.stages.{module}"), stage)
+    typer.echo(function(project, *arguments))
+
+
+def split() -> None:
+    """Stage: deal patients to train, val and test."""
+    _run("data", "split")
+
+
+def tile(scheduler: Scheduler = None) -> None:
+    """Stage: cut new and changed slides into tiles."""
+    _run("data", "tile", scheduler)
+
+
+def validate() -> None:
+    """Stage: check the data."""
+    _run("validate", "validate")
+
+
+def train(run: Run) -> None:
+    """Stage: train one run."""
+    _run("train", "train", run)
+
+
+def evaluate(run: Run) -> None:
+    """Stage: calibrate and score one run."""
+    _run("evaluate", "evaluate", run)
+
+
+def baseline() -> None:
+    """Stage: score darkness alone."""
+    _run("evaluate", "baseline")
+
+
+def search() -> None:
+    """Stage: try training settings one at a time."""
+    _run("train", "search")
+
+
+def select() -> None:
+    """Stage: choose the best run on validation."""
+    _run("select", "select")
+
+
+def report() -> None:
+    """Stage: write the HTML report."""
+    _run("report", "report")
+
+
+COMMANDS = (split, tile, validate, train, evaluate, baseline, search, select, report)

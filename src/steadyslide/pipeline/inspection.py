@@ -1,0 +1,77 @@
+"""What a slide, annotation, manifest or model holds."""
+
+from collections import Counter
+from contextlib import nullcontext
+from pathlib import Path
+from typing import Any
+
+from steadyslide.annotations.reading import describe_annotation
+from steadyslide.cohort.manifest import _SUFFIXES as MANIFEST_SUFFIXES, read_manifest
+from steadyslide.errors import SettingsError, SteadyslideError
+from steadyslide.inference.bundle import CARD, GRAPH, Bundle, load_bundle
+from steadyslide.pipeline.project import Project, find_manifest
+from steadyslide.report.preview import draw_preview
+from steadyslide.settings.data import TileSettings
+from steadyslide.slides.slide import Slide, open_slide
+
+Description = dict[str, Any]
+
+_OUTLINE_SUFFIXES = (".ndpa", ".geojson", ".json", ".xml", ".annotations")
+
+
+def inspect(file: Path, slide: Path | None, mpp: float | None, draw: Path | None) -> Description:
+    if not file.exists():
+        raise SteadyslideError(f"{file} does not exist. Check the path.")
+    is_model = file.name in (CARD, GRAPH) or (file / CARD).exists()
+    manifest = file if file.suffix.lower() in MANIFEST_SUFFIXES else find_manifest(file)
+    is_annotation = slide is not None or file.suffix.lower() in _OUTLINE_SUFFIXES
+    if draw and (is_model or manifest or (is_annotation and not slide)):
+        raise SettingsError("--draw needs a slide. Give one, or an annotation with --slide.")
+    if is_model:
+        return describe_model(load_bundle(file if file.is_dir() else file.parent))
+    if manifest:
+        return _describe_manifest(manifest)
+    source = slide if is_annotation else file
+    with open_slide(source, mpp) if source else nullcontext() as opened:
+        if opened and not is_annotation:
+            description = _describe_slide(opened)
+        else:
+            description = {"kind": "annotation"} | describe_annotation(file, opened)
+        if opened and draw:
+            # Inside a project, show the tiles that its pipeline would cut.
+            tile = Project().params.tile if Path("params.yaml").exists() else TileSettings()
+            description["drawn"] = draw_preview(draw, opened, file if is_annotation else None, tile)
+    return description
+
+
+def describe_model(bundle: Bundle) -> Description:
+    return {"kind": "model"} | bundle.card.model_dump()
+
+
+def _describe_slide(slide: Slide) -> Description:
+    mpp_x, mpp_y = slide.mpp or (None, None)
+    return {
+        "kind": "slide",
+        "format": slide.format,
+        "width": slide.width,
+        "height": slide.height,
+        "mpp": mpp_x,
+        "mpp_y": mpp_y,
+        "levels": [level._asdict() for level in slide.levels],
+        "fluorescence": slide.fluorescence,
+    }
+
+
+def _describe_manifest(path: Path) -> Description:
+    entries = read_manifest(path)
+    files = [file for entry in entries for file in (entry.slide, entry.annotation) if file]
+    return {
+        "kind": "manifest",
+        "slides": len(entries),
+        "patients": len({(entry.patient or entry.name).casefold() for entry in entries}),
+        "annotated": sum(entry.annotation is not None for entry in entries),
+        "labels": Counter(entry.label for entry in entries if entry.label),
+        "domains": Counter(entry.domain or "(none)" for entry in entries),
+        "splits": Counter(entry.split or "(to be dealt)" for entry in entries),
+        "missing": [str(file) for file in files if not file.exists()],
+    }

@@ -1,0 +1,61 @@
+# Epithelium in H&E: trained on one hospital (nki), tested on another (vgh) and on lung.
+name: epithelium
+task: pixels
+
+labels:
+  name: epithelium
+  target: [2]
+  other: [1]
+  unlabelled: [0]
+
+split:
+  seed: 0
+  val: 0.2
+  test: 0  # the manifest names the test slides
+
+tile:
+  mpp: 1.0
+  size: 128
+
+validate:
+  min_tiles_per_split: 50
+  min_class_share: 0.1
+  min_annotation_on_tissue: 0.7
+  min_mpp: 0.2
+  max_mpp: 1.1
+
+train:
+  network: compact
+  width: 16
+  seeds: [0]
+  epochs: 10
+  steps_per_epoch: 300
+  batch_size: 16
+  learning_rate: 0.004
+
+runs:
+  plain:
+    alpha: 0
+    distortion: none
+  augmentation:
+    alpha: 0
+    distortion: stain
+    supervise: both
+  stability:
+    alpha: 1
+    distortion: stain
+    supervise: both
+
+search:
+  vary: {}
+
+evaluate:
+  threshold: f1
+  select_by: auc
+  stress: [defocus, scanner, stain]
+  stress_domains: [vgh]
+
+gate:
+  floors:
+    vgh: 0.96  # lung is another organ: it reports, but doesn't gate
+  max_drop: 0.01

@@ -1,0 +1,98 @@
+"""The gate, and the registry steps that stand behind it."""
+
+import pandas as pd
+from dvc.exceptions import DvcException
+from dvc.repo import Repo
+
+from steadyslide.errors import SteadyslideError
+from steadyslide.evaluation.evaluating import Evaluator
+from steadyslide.evaluation.summary import Metrics, summarise
+from steadyslide.files import write_text
+from steadyslide.inference.bundle import Bundle, load_bundle
+from steadyslide.pipeline.project import Project
+from steadyslide.pipeline.scores import FIGURES, METRICS
+from steadyslide.tracking import registry
+from steadyslide.tracking.gate import Finding, Verdict, check_drops, check_floors, gated_floors
+from steadyslide.tracking.runs import RECORD, TrainingRecord, finished_run, log_evaluation
+from steadyslide.tracking.store import connect
+
+VERDICT = "gate.md"
+
+
+def gate(project: Project) -> Verdict:
+    """Judge models/best, and write the verdict as Markdown."""
+    name = project.params.name
+    try:
+        verdict = _judge(project, load_bundle(project.best))
+    except SteadyslideError as error:
+        verdict = Verdict(name, [Finding("Evidence", False, str(error))])
+    write_text(project.reports / VERDICT, verdict.markdown())
+    return verdict
+
+
+def register(project: Project) -> tuple[Verdict, str | None]:
+    """Return the gate's verdict and, if it passed, the version that is now the champion."""
+    verdict = gate(project)
+    if not verdict.passed:
+        return verdict, None
+    bundle, store = load_bundle(project.best), connect(project.root)
+    run, seed = str(bundle.card.run), int(bundle.card.seed or 0)
+    folder = project.evaluated(run, seed)
+    record = TrainingRecord.model_validate(project.read(project.trained(run, seed) / RECORD))
+    # This store may never have seen the run, if it was trained in another clone.
+    run_id = finished_run(store, record)
+    figures = sorted((folder / FIGURES).iterdir())
+    log_evaluation(store, run_id, project.read(folder / METRICS), {FIGURES: figures})
+    evidence = [project.root / name for name in ("params.yaml", "dvc.lock", "data.dvc")]
+    evidence += [project.checks, project.metrics, project.reports / VERDICT]
+    return verdict, registry.register(store, bundle, run_id, {path.name: path for path in evidence})
+
+
+def roll_back(project: Project, version: str | None) -> str:
+    return registry.roll_back(connect(project.root), project.params.name, version)
+
+
+def _judge(project: Project, bundle: Bundle) -> Verdict:
+    card = bundle.card
+    metrics = project.read(project.evaluated(str(card.run), int(card.seed or 0)) / METRICS)
+    stale = _stale_stages(project)
+    is_own = metrics["model"] == bundle.digest == project.read(project.metrics)["model"]
+    is_checked = project.read(project.checks)["passed"]
+    findings = [
+        Finding("Up to date", not stale, f"Stale: {stale}. Run `dvc repro`." if stale else ""),
+        Finding("Data checks", is_checked, "" if is_checked else f"See {project.checks}."),
+        Finding("Own metrics", is_own, "" if is_own else "They belong to another model."),
+        *check_floors(project.params.gate, metrics["test"]),
+    ]
+    if not stale:
+        findings += _against_champion(project, bundle, metrics["test"])
+    return Verdict(f"{card.name} (run {card.run})", findings)
+
+
+def _stale_stages(project: Project) -> str:
+    try:
+        with Repo(str(project.root)) as repo:
+            return ", ".join(repo.status(targets=["select"], with_deps=True))
+    except DvcException as error:
+        raise SteadyslideError(f"DVC cannot tell whether results are current: {error}") from error
+
+
+def _against_champion(project: Project, bundle: Bundle, test: dict[str, Metrics]) -> list[Finding]:
+    params, store = project.params, connect(project.root)
+    version = registry.champion_version(store, params.name)
+    if version is None:
+        return [Finding("Champion", True, "There is none yet.")]
+    champion = registry.download_bundle(store, f"models:/{params.name}/{version}")
+    if champion.digest == bundle.digest:
+        return [Finding("Champion", True, f"It is this very model, as version {version}.")]
+    # Its recorded metrics may be of other slides or labels, so it is scored again.
+    gated = [
+        test[domain] | {"name": domain}
+        for domain in gated_floors(params.gate, test)
+        if domain in test
+    ]
+    sources = {one["simulated"]["from"] if one["simulated"] else one["name"] for one in gated}
+    evaluator = Evaluator([entry for entry in project.entries() if entry.domain in sources], params)
+    scores = evaluator.score(champion, "test", stressed=any(one["simulated"] for one in gated))
+    theirs = summarise(pd.DataFrame(scores).assign(seed=0))["test"] if scores else {}
+    return check_drops(params.gate, test, theirs, version)

@@ -1,0 +1,164 @@
+"""Making a new project: git, DVC, a recipe's params.yaml and the data."""
+
+import json
+import os
+import shutil
+import subprocess
+import sys
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from importlib.metadata import distribution
+from pathlib import Path
+
+import jinja2
+from rich.filesize import decimal
+
+from steadyslide import __version__
+from steadyslide.cohort.demo.cohort import write_demo
+from steadyslide.cohort.draft import draft_manifest
+from steadyslide.cohort.manifest import read_manifest, require_files
+from steadyslide.errors import OutputError, SettingsError, SteadyslideError
+from steadyslide.files import write_text
+from steadyslide.pipeline.project import VERSION_PIN, Project, find_manifest
+
+_RECIPES = Path(__file__).with_name("recipes")
+_TEMPLATES = jinja2.Environment(
+    loader=jinja2.FileSystemLoader(Path(__file__).with_name("template")),
+    # DVC and GitHub Actions use braces for their own purposes.
+    variable_start_string="<<",
+    variable_end_string=">>",
+    trim_blocks=True,
+    lstrip_blocks=True,
+    keep_trailing_newline=True,
+    undefined=jinja2.StrictUndefined,
+)
+_FILES = {
+    "dvc.yaml": "dvc.yaml.jinja",
+    ".dvcignore": "dvcignore.jinja",
+    ".gitignore": "gitignore.jinja",
+    ".github/workflows/model.yml": "model.yml.jinja",
+}
+_MOST_LISTED = 5
+
+
+def recipes() -> list[str]:
+    return sorted(path.stem for path in _RECIPES.glob("*.yaml"))
+
+
+def project_files(recipe: str, in_checkout: bool = False) -> dict[str, str]:
+    """Return a project's text files. In Steadyslide's own checkout, stages depend on its code."""
+    values = {"in_checkout": in_checkout, "recipe": recipe, "pin": VERSION_PIN, "source": _source()}
+    files = {name: _TEMPLATES.get_template(file).render(values) for name, file in _FILES.items()}
+    files["params.yaml"] = (_RECIPES / f"{recipe}.yaml").read_text(encoding="utf-8")
+    files["mlruns/.gitkeep"] = ""
+    return files if in_checkout else files | {VERSION_PIN: f"{__version__}\n"}
+
+
+def init(
+    folder: Path, recipe: str, data: Path | None, in_place: bool, say: Callable[[str], None]
+) -> None:
+    _check_request(folder, recipe, data)
+    project = Project(folder)
+    with _new_folder(folder):
+        if data is None:
+            say("Writing the synthetic demo cohort.")
+            write_demo(project.data)
+        elif in_place:
+            project.data.symlink_to(data.resolve(), target_is_directory=True)
+        else:
+            _copy(data, project.data, say)
+        if not find_manifest(project.data):
+            _draft(project, say)
+        require_files(read_manifest(project.manifest), project.manifest)
+        for name, text in project_files(recipe).items():
+            write_text(folder / name, text)
+        _start_versioning(project, in_place)
+
+
+def _check_request(folder: Path, recipe: str, data: Path | None) -> None:
+    if data is None and recipe != "demo":
+        raise SettingsError(f"The recipe {recipe} needs slides. Give their folder with --data.")
+    if data and not data.is_dir():
+        raise SettingsError(f"{data} is not a folder. Give --data the folder with the slides.")
+    if data and folder.resolve().is_relative_to(data.resolve()):
+        raise OutputError(f"{folder} lies inside {data}. Put the project beside the data.")
+    if folder.exists() and (folder.is_file() or any(folder.iterdir())):
+        raise OutputError(f"{folder} exists and is not empty. Choose a new folder.")
+    if not shutil.which("git"):
+        raise SteadyslideError("A project needs git, which is not on PATH. Install it.")
+
+
+@contextmanager
+def _new_folder(folder: Path) -> Iterator[None]:
+    """Leave nothing behind if the project can't be finished."""
+    existed = folder.exists()
+    folder.mkdir(parents=True, exist_ok=True)
+    try:
+        yield
+    except BaseException:
+        for path in folder.iterdir():
+            if path.is_dir() and not path.is_symlink():
+                shutil.rmtree(path)
+            else:
+                path.unlink()
+        if not existed:
+            folder.rmdir()
+        raise
+
+
+def _copy(source: Path, target: Path, say: Callable[[str], None]) -> None:
+    files = []
+    for parent, folders, names in os.walk(source, followlinks=True):
+        folders[:] = [name for name in folders if not name.startswith(".")]
+        files += [Path(parent, name) for name in names if not name.startswith(".")]
+    size = sum(path.stat().st_size for path in files)
+    say(f"Copying {len(files):,} files, {decimal(size)}; DVC's cache takes as much again.")
+    if 2 * size > (free := shutil.disk_usage(target.parent).free):
+        raise OutputError(f"{target.parent} has only {decimal(free)} free. Use --in-place.")
+    target.mkdir()
+    for path in files:
+        copy = target / path.relative_to(source)
+        copy.parent.mkdir(parents=True, exist_ok=True)
+        shutil.copyfile(path, copy)  # without its permissions: an archive is often read-only
+
+
+def _draft(project: Project, say: Callable[[str], None]) -> None:
+    draft = draft_manifest(project.data)
+    say(f"Drafted {project.manifest} with {len(draft.paired)} annotated slides.")
+    for title, paths in (("No annotation", draft.unannotated), ("No slide", draft.orphans)):
+        if paths:
+            more = f" and {len(paths) - _MOST_LISTED} more" if len(paths) > _MOST_LISTED else ""
+            say(f"  {title}, so left out: {', '.join(map(str, paths[:_MOST_LISTED]))}{more}")
+    say("Fill in its patient column, so that no patient ends up in two splits.")
+
+
+def _start_versioning(project: Project, in_place: bool) -> None:
+    def run(*command: str) -> None:
+        done = subprocess.run(command, cwd=project.root, capture_output=True, text=True)
+        if done.returncode:
+            raise SteadyslideError(f"Cannot set up {project.root}: {done.stderr.strip()}")
+
+    dvc = sys.executable, "-m", "dvc"
+    run("git", "init", "--initial-branch=main")
+    run(*dvc, "init")
+    write_text(
+        project.root / ".dvc/config", "[core]\n    analytics = false\n    check_update = false\n"
+    )
+    if in_place:
+        write_text(project.root / "data.dvc", "outs:\n- path: data\n  hash: md5\n  cache: false\n")
+        run(*dvc, "commit", "--force", "data.dvc")
+    else:
+        run(*dvc, "add", "data")
+    run("git", "add", "--all")
+    # `dvc exp run` needs a first commit, also where git has not been told who the user is.
+    is_known = project.git("config", "user.email") and project.git("config", "user.name")
+    identity = () if is_known else ("-c", "user.name=steadyslide init", "-c", "user.email=")
+    run("git", *identity, "commit", "--message", "Start a Steadyslide project")
+
+
+def _source() -> str:
+    """Return the git URL that this package was installed from, if CI could use it too."""
+    origin = json.loads(distribution("steadyslide").read_text("direct_url.json") or "{}")
+    if "vcs_info" not in origin or not origin["url"].startswith("https://"):
+        return ""
+    return f"git+{origin['url']}@{origin['vcs_info']['commit_id']}"

@@ -1,0 +1,62 @@
+"""The stages `split` and `tile`."""
+
+import logging
+import os
+from collections import Counter
+from pathlib import Path
+
+from steadyslide.batch.table import write_table
+from steadyslide.cohort.manifest import read_manifest, require_files
+from steadyslide.cohort.splits import SPLITS, deal, patient_key
+from steadyslide.files import write_json
+from steadyslide.pipeline.project import Project
+
+logger = logging.getLogger(__name__)
+
+
+def split(project: Project) -> str:
+    settings = project.params.split
+    entries = read_manifest(project.manifest)
+    require_files(entries, project.manifest)
+    files = [path for entry in entries for path in (entry.slide, entry.annotation) if path]
+    if outside := [path for path in files if not _is_within(path, project.data)]:
+        logger.warning(
+            "%d files, such as %s, lie outside data/, where DVC can't see them change.",
+            len(outside),
+            outside[0],
+        )
+    earlier = project.read(project.splits) if project.splits.exists() else {}
+    pinned = earlier["pinned"] if earlier.get("settings") == settings.model_dump() else {}
+    dealt = deal(entries, settings, pinned)
+    slides = {
+        entry.name: {"patient": entry.patient, "domain": entry.domain, "split": entry.split}
+        for entry in sorted(dealt.entries, key=lambda entry: entry.name)
+    }
+    rows = [{"slide": name} | fields for name, fields in slides.items()]
+    write_table(project.splits.with_suffix(".csv"), rows)
+    record = {"settings": settings.model_dump(), "pinned": dealt.pinned, "slides": slides}
+    write_json(project.splits, record)
+    patients = Counter(split for split, _ in {(e.split, patient_key(e)) for e in dealt.entries})
+    return "Patients: " + ", ".join(f"{patients[name]} {name}" for name in SPLITS) + "."
+
+
+def tile(project: Project, scheduler: str | None = None) -> str:
+    from steadyslide.tiles.cohort import Tiler, read_listing
+
+    params = project.params
+    # A cluster's workers start in other folders.
+    shared = Project(project.root.resolve()) if scheduler else project
+    tiler = Tiler(shared.tiles, params.task, params.tile, params.labels)
+    new = tiler.tile_cohort(shared.entries(), scheduler)
+    facts = [slide.facts for slide in read_listing(project.tiles)]
+    rejected = sum((Counter(slide.rejected) for slide in facts), Counter[str]())
+    reasons = "".join(f", {count:,} {reason}" for reason, count in rejected.most_common())
+    return (
+        f"Tiled {new} of {len(facts)} slides anew. Of {sum(f.planned for f in facts):,} tiles: "
+        f"{sum(f.kept for f in facts):,} kept{reasons}."
+    )
+
+
+def _is_within(path: Path, folder: Path) -> bool:
+    # Links are not followed: DVC does see what a link inside data/ points to.
+    return Path(os.path.normpath(path.absolute())).is_relative_to(folder.absolute())

@@ -1,0 +1,77 @@
+"""The stages `evaluate@run` and `baseline`."""
+
+import json
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+
+from steadyslide.batch.table import write_table
+from steadyslide.evaluation import metrics
+from steadyslide.evaluation.evaluating import Darkness, Evaluator
+from steadyslide.evaluation.selection import worst_validation_score
+from steadyslide.evaluation.summary import pooled_histogram, slide_metrics, summarise
+from steadyslide.files import write_json
+from steadyslide.inference.bundle import CARD, GRAPH, load_bundle
+from steadyslide.pipeline.project import Project
+from steadyslide.pipeline.scores import EXAMPLES, FIGURES, METRICS, write_scores
+
+_ROC_POINTS = 100
+
+
+def evaluate(project: Project, name: str) -> str:
+    from steadyslide.report.figures import write_run_figures
+    from steadyslide.tracking.runs import RECORD, TrainingRecord, finished_run, log_evaluation
+    from steadyslide.tracking.store import connect
+
+    params = project.params
+    seeds, select_by = params.train_for(name).seeds, params.evaluate.select_by
+    store, evaluator = connect(project.root), Evaluator(project.entries(), params)
+    lines, all_scores = [], []
+    for seed in seeds:
+        trained, folder = project.trained(name, seed), project.evaluated(name, seed)
+        record = TrainingRecord.model_validate(project.read(trained / RECORD))
+        bundle, scores = evaluator.evaluate(load_bundle(trained), folder / EXAMPLES)
+        scores = scores.assign(seed=seed)
+        summary = {
+            "run": name,
+            "seed": seed,
+            "model": bundle.digest,
+            "threshold": bundle.card.threshold,
+            "val_worst": round(worst_validation_score(scores, select_by), 6),
+            **summarise(scores),
+        }
+        bundle.save(folder)
+        write_scores(folder, scores)
+        write_json(folder / METRICS, summary)
+        per_slide = slide_metrics(scores).drop(columns=["stress", "seed"]).round(6)
+        write_table(folder / "slides.csv", json.loads(per_slide.to_json(orient="records")))
+        artifacts = {
+            "model": [folder / GRAPH, folder / CARD],
+            "scores": [folder / METRICS, folder / "slides.csv"],
+            FIGURES: write_run_figures(folder / FIGURES, name, scores, folder / EXAMPLES),
+        }
+        log_evaluation(store, finished_run(store, record), summary, artifacts)
+        lines.append(
+            f"{record.name}: worst validation {select_by.upper()} {summary['val_worst']:.4f}"
+        )
+        all_scores.append(scores)
+    _write_roc(project.reports / "roc" / f"{name}.csv", pd.concat(all_scores, ignore_index=True))
+    return "\n".join(lines)
+
+
+def baseline(project: Project) -> str:
+    params = project.params
+    _, scores = Evaluator(project.entries(), params).evaluate(Darkness.for_params(params))
+    write_scores(project.baseline, scores.assign(seed=0))
+    worst = worst_validation_score(scores.assign(seed=0), params.evaluate.select_by)
+    return f"Darkness alone: worst validation {params.evaluate.select_by.upper()} {worst:.4f}"
+
+
+def _write_roc(path: Path, scores: pd.DataFrame) -> None:
+    """Write the ROC curve over all real test domains, for `dvc plots`."""
+    real = scores[(scores.split == "test") & (scores.stress == "")]
+    false_rate, true_rate = metrics.roc(pooled_histogram(real))
+    steps = [step / _ROC_POINTS for step in range(_ROC_POINTS + 1)]
+    rates = np.interp(steps, false_rate, true_rate).round(5)
+    write_table(path, [{"fpr": x, "tpr": y} for x, y in zip(steps, rates, strict=True)])

@@ -1,0 +1,28 @@
+"""The stage `report`."""
+
+from steadyslide.files import write_text
+from steadyslide.inference.bundle import load_bundle
+from steadyslide.pipeline.project import Project
+from steadyslide.pipeline.scores import EXAMPLES, scores_by_run
+from steadyslide.report.page import Study, render_report
+from steadyslide.tiles.cohort import read_listing
+
+
+def report(project: Project) -> str:
+    comparison = project.read(project.comparison)
+    seeds = {name: run["seeds"][0] for name, run in comparison["runs"].items()}
+    seeds[comparison["best"]] = comparison["seed"]
+    study = Study(
+        card=load_bundle(project.best).card,
+        comparison=comparison,
+        scores=scores_by_run(project),
+        histories={
+            run: project.read(project.trained(run, seed) / "training.json")["history"]
+            for run, seed in seeds.items()
+        },
+        examples={run: project.evaluated(run, seed) / EXAMPLES for run, seed in seeds.items()},
+        slides=read_listing(project.tiles),
+        search=project.read(project.search),
+    )
+    write_text(project.report, render_report(study))
+    return f"Report: {project.report}"

@@ -1,0 +1,174 @@
+"""The training report: one HTML file that loads nothing."""
+
+from base64 import b64encode
+from collections import Counter
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from itertools import groupby
+from pathlib import Path
+from typing import Any
+
+import jinja2
+import pandas as pd
+from matplotlib.axes import Axes
+
+from steadyslide.cohort.splits import SPLITS
+from steadyslide.evaluation.examples import TILE_KINDS, example_folder
+from steadyslide.evaluation.stress import MODERATE
+from steadyslide.evaluation.summary import by_domain
+from steadyslide.inference.card import ModelCard
+from steadyslide.report import figures
+from steadyslide.report.verdict import real_domains, significance, verdict
+from steadyslide.tiles.cohort import TiledSlide
+
+_MIN_STEPS_IN_SWEEP = 3
+
+
+@dataclass(frozen=True)
+class Study:
+    card: ModelCard
+    comparison: Mapping[str, Any]
+    scores: Mapping[str, pd.DataFrame]
+    histories: Mapping[str, list[dict[str, float]]]
+    examples: Mapping[str, Path]
+    slides: Sequence[TiledSlide]
+    search: Sequence[Mapping[str, Any]]
+
+    @property
+    def runs(self) -> Any:
+        return self.comparison["runs"]
+
+    @property
+    def best(self) -> str:
+        return str(self.comparison["best"])
+
+    @property
+    def domains(self) -> list[str]:
+        return real_domains(self.runs[self.best])
+
+
+def render_report(study: Study) -> str:
+    environment = jinja2.Environment(
+        loader=jinja2.PackageLoader("steadyslide.report"),
+        autoescape=True,
+        undefined=jinja2.StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+    )
+    test = study.runs[study.best]["test"]
+    simulated = [d for d in test if (test[d]["simulated"] or {}).get("severity") == MODERATE]
+    return environment.get_template("report.html").render(
+        study=study,
+        verdict=verdict(study.comparison),
+        significance=significance,
+        simulated=simulated,
+        is_synthetic="synthetic" in " ".join([study.card.name, *study.domains]).casefold(),
+        figures={name: list(map(_embedded, drawn)) for name, drawn in _figures(study).items()},
+        examples=list(_examples(study)),
+        accounts=list(_accounts(study.slides)),
+    )
+
+
+def _figures(study: Study) -> dict[str, list[Axes]]:
+    looks, domain_looks = figures.styles(list(study.runs)), figures.styles(study.domains)
+    test = {run: by_domain(scores, "test") for run, scores in study.scores.items()}
+    in_domain = {d: {run: test[run][d] for run in study.runs} for d in study.domains}
+    chosen = {d: test[study.best][d].query(f"seed == {study.card.seed}") for d in study.domains}
+    curves = {
+        run: {f"{epoch['epoch']:g}": epoch["val_bce"] for epoch in history}
+        for run, history in study.histories.items()
+    }
+    return {
+        "roc": [figures.roc_figure(d, scores, looks) for d, scores in in_domain.items()],
+        "boxes": [figures.box_figure(d, scores) for d, scores in in_domain.items()],
+        "severity": [
+            figures.line_figure(title, ("Severity", "F1"), lines, looks)
+            for title, lines in _severity_lines(study).items()
+        ],
+        "sweeps": [
+            figures.line_figure(title, (varied, "AUC"), lines, domain_looks)
+            for title, varied, lines in _sweeps(study)
+        ],
+        "training": [
+            figures.line_figure("Learning curves", ("Epoch", "Validation BCE"), curves, looks),
+            figures.reliability_figure(f"Calibration of {study.best}", chosen, domain_looks),
+        ],
+    }
+
+
+def _severity_lines(study: Study) -> dict[str, dict[str, dict[str, float | None]]]:
+    plots: dict[str, dict[str, dict[str, float | None]]] = {}
+    for name, run in study.runs.items():
+        for scores in run["test"].values():
+            if how := scores["simulated"]:
+                lines = plots.setdefault(f"{how['from']}, simulated {how['stress']}", {})
+                line = lines.setdefault(name, {"none": run["test"][how["from"]]["f1"]})
+                line[str(how["severity"])] = scores["f1"]
+    return plots
+
+
+def _sweeps(study: Study) -> Iterator[tuple[str, str, dict[str, dict[str, float | None]]]]:
+    """Yield the thesis's two plots, AUC by α and by distortion, where runs differ in that alone."""
+    plain = [run for run in study.runs.values() if run["kind"] == "plain"][:1]
+    stability = [run for run in study.runs.values() if run["kind"] == "stability"]
+    whole = [run for run in stability if not run["only"] and not run["local"]]
+    for varied, fixed in (("alpha", "distortion"), ("distortion", "alpha")):
+        ordered = sorted(whole, key=lambda run: (run[fixed], run["supervise"], run[varied]))
+        for (value, _), group in groupby(ordered, lambda run: (run[fixed], run["supervise"])):
+            steps = {_step(run[varied]): run for run in [*plain, *group]}
+            if len(steps) >= _MIN_STEPS_IN_SWEEP:
+                lines = {
+                    domain: {step: run["test"][domain]["auc"] for step, run in steps.items()}
+                    for domain in study.domains
+                }
+                axis, other = ("α", "distortion") if varied == "alpha" else ("distortion", "α")
+                yield f"AUC by {axis}, with {other} {_step(value)}", axis, lines
+
+
+def _step(value: float | str) -> str:
+    return value if isinstance(value, str) else f"{value:g}"
+
+
+def _examples(study: Study) -> Iterator[dict[str, Any]]:
+    shown = [study.best, *study.runs[study.best]["against"]]
+    shown += [run for run in study.runs if run not in shown][: 3 - len(shown)]
+    for slide in sorted(study.slides, key=lambda slide: slide.domain):
+        folder = example_folder(study.examples[study.best], slide.name)
+        if not folder.exists():
+            continue
+        fields = {"Image": folder / "image.jpg", "Truth": folder / "truth.jpg"}
+        for run in shown:
+            fields[run] = example_folder(study.examples[run], slide.name) / "prediction.jpg"
+        tiles = {kind.replace("-", " "): folder / f"{kind}.jpg" for kind in TILE_KINDS}
+        yield {
+            "slide": slide,
+            "fields": {name: _jpeg(path) for name, path in fields.items()},
+            "tiles": {name: _jpeg(path) for name, path in tiles.items() if path.exists()},
+        }
+
+
+def _accounts(slides: Sequence[TiledSlide]) -> Iterator[dict[str, Any]]:
+    ordered = sorted(slides, key=lambda slide: (SPLITS.index(slide.split), slide.domain))
+    for (split, domain), group in groupby(ordered, lambda slide: (slide.split, slide.domain)):
+        members = list(group)
+        yield {
+            "split": split,
+            "domain": domain,
+            "slides": len(members),
+            "patients": len({slide.patient.casefold() for slide in members}),
+            "planned": sum(slide.facts.planned for slide in members),
+            "kept": sum(slide.facts.kept for slide in members),
+            "rejected": sum((Counter(slide.facts.rejected) for slide in members), Counter[str]()),
+        }
+
+
+def _embedded(axes: Axes) -> dict[str, str]:
+    return {"title": axes.get_title(), "uri": _data_uri("svg+xml", figures.svg(axes))}
+
+
+def _jpeg(path: Path) -> str:
+    return _data_uri("jpeg", path.read_bytes())
+
+
+def _data_uri(kind: str, content: bytes) -> str:
+    return f"data:image/{kind};base64,{b64encode(content).decode()}"

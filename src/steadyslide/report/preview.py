@@ -1,0 +1,79 @@
+"""A thumbnail with tissue, tiles and outlines, on which a misalignment shows before training."""
+
+from pathlib import Path
+from typing import Any
+
+import cv2
+import numpy as np
+import shapely
+from PIL import Image
+
+from steadyslide.annotations.reading import MASK, annotation_format, read_annotation
+from steadyslide.annotations.truth import TARGET, load_region
+from steadyslide.errors import OutputError
+from steadyslide.files import drafting
+from steadyslide.geometry import Grid, Pixels
+from steadyslide.inference.pictures import TARGET_COLOUR, thumbnail, tinted
+from steadyslide.settings.data import TileSettings
+from steadyslide.slides.slide import Slide
+from steadyslide.slides.tissue import Tissue, find_tissue
+
+_TISSUE_COLOUR = (0, 114, 178)
+_TILE_COLOUR = (90, 90, 90)
+_MIN_TILE_ON_PICTURE = 6  # a finer grid would only darken the picture
+_SOFTWARE = "Steadyslide preview"
+_SOFTWARE_TAG = 305
+
+
+def draw_preview(path: Path, slide: Slide, annotation: Path | None, tile: TileSettings) -> str:
+    """Write the picture, and return its legend."""
+    _require_ours(path)
+    tissue = find_tissue(slide)
+    image, grid = thumbnail(slide, tissue)
+    picture = tinted(image, tissue.window(grid, grid.box), _TISSUE_COLOUR, opacity=0.12)
+    legend = "tissue in blue"
+    if slide.mpp and _draw_tiles(picture, grid, tissue, slide.grid(tile.mpp).coarsened(tile.size)):
+        legend += f", tiles of {tile.size} px at {tile.mpp:g} µm/px in grey"
+    if annotation:
+        picture = _with_annotation(picture, grid, annotation, slide)
+        legend += ", the annotation in green"
+    exif = Image.Exif()
+    exif[_SOFTWARE_TAG] = _SOFTWARE
+    with drafting(path) as draft:
+        Image.fromarray(picture).save(draft, exif=exif)
+    return f"{path}: {legend}"
+
+
+def _require_ours(path: Path) -> None:
+    if path.suffix.lower() not in (".png", ".jpg", ".jpeg"):
+        raise OutputError(f"Cannot draw to {path}. Give --draw a name that ends in .png or .jpg.")
+    if path.exists():
+        with Image.open(path) as earlier:
+            if earlier.getexif().get(_SOFTWARE_TAG) != _SOFTWARE:
+                raise OutputError(f"{path} exists and is no earlier preview. Choose another name.")
+
+
+def _draw_tiles(picture: Pixels, grid: Grid, tissue: Tissue, tiles: Grid) -> bool:
+    scale = np.array([tiles.scale_x / grid.scale_x, tiles.scale_y / grid.scale_y])
+    if scale.min() < _MIN_TILE_ON_PICTURE:
+        return False
+    for tile in tiles.box.blocks(1):
+        if tissue.touches(tiles, tile):
+            corners = (np.array([tile[:2], (tile.right, tile.bottom)]) * scale).round().astype(int)
+            cv2.rectangle(picture, corners[0].tolist(), corners[1].tolist(), _TILE_COLOUR)
+    return True
+
+
+def _with_annotation(picture: Pixels, grid: Grid, path: Path, slide: Slide) -> Pixels:
+    if annotation_format(path) == MASK:
+        return tinted(picture, load_region(path, slide).window(grid, grid.box) == TARGET)
+    parts = shapely.get_parts([shape.geometry for shape in read_annotation(path, slide).shapes])
+
+    def on_picture(geometry: Any) -> Any:
+        points = shapely.get_coordinates(geometry) / (grid.scale_x, grid.scale_y)
+        return points.clip(-1e6, 1e6).astype(np.int32)
+
+    cv2.polylines(picture, list(map(on_picture, shapely.get_rings(parts))), True, TARGET_COLOUR, 2)
+    for point in on_picture(parts[shapely.get_dimensions(parts) == 0]).tolist():
+        cv2.circle(picture, point, 3, TARGET_COLOUR, cv2.FILLED)
+    return picture

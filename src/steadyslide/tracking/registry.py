@@ -1,0 +1,108 @@
+"""The MLflow model registry: versions, and the `champion` alias."""
+
+from collections.abc import Mapping
+from importlib.metadata import requires
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import Any
+
+import mlflow
+import numpy as np
+from mlflow.exceptions import MlflowException
+from mlflow.models import ModelSignature
+from mlflow.types import Schema, TensorSpec
+
+import steadyslide
+from steadyslide.errors import TrackingError
+from steadyslide.inference.bundle import CARD, Bundle, load_bundle
+from steadyslide.tracking.store import Store
+
+CHAMPION = "champion"
+
+
+def champion_version(store: Store, name: str) -> str | None:
+    models = store.client.search_registered_models(f"name = '{name}'")
+    version = models and store.client.get_registered_model(name).aliases.get(CHAMPION)
+    return str(version) if version else None
+
+
+def download_bundle(store: Store, uri: str) -> Bundle:
+    """Fetch the bundle behind a models:/ or runs:/ URI. None of the code beside it is run."""
+    with TemporaryDirectory() as folder:
+        try:
+            mlflow.artifacts.download_artifacts(
+                uri, dst_path=folder, tracking_uri=store.uri, registry_uri=store.uri
+            )
+        except (MlflowException, OSError) as error:
+            raise TrackingError(
+                f"Cannot fetch {uri}: {str(error)[:200]} Run this in the project's folder or set "
+                "MLFLOW_TRACKING_URI, and see what is registered with `steadyslide ui`."
+            ) from error
+        card = min(Path(folder).rglob(CARD), default=None)
+        if card is None:
+            raise TrackingError(f"{uri} holds no {CARD}. Give a model that Steadyslide logged.")
+        return load_bundle(card.parent)
+
+
+def register(store: Store, bundle: Bundle, run_id: str, evidence: Mapping[str, Path]) -> str:
+    """Make the bundle the champion, as a new version unless it has one; return that version."""
+    client, card = store.client, bundle.card
+    if not client.search_registered_models(f"name = '{card.name}'"):
+        client.create_registered_model(card.name)
+    same = client.search_model_versions(f"name = '{card.name}' AND tags.digest = '{bundle.digest}'")
+    version = same[0] if same else _new_version(store, bundle, run_id, evidence)
+    previous = champion_version(store, card.name)
+    if previous not in (None, str(version.version)):
+        client.set_model_version_tag(card.name, version.version, "replaced", previous)
+    client.set_registered_model_alias(card.name, CHAMPION, version.version)
+    return str(version.version)
+
+
+def roll_back(store: Store, name: str, version: str | None) -> str:
+    """Give the alias to a version, by default the one that the champion replaced."""
+    current = champion_version(store, name)
+    if current is None:
+        raise TrackingError(f"{name} has no champion. Run `steadyslide register` first.")
+    versions = {str(v.version): v for v in store.client.search_model_versions(f"name = '{name}'")}
+    target = version or versions[current].tags.get("replaced")
+    if target not in versions:
+        wanted = f"version {version}" if version else f"champion before version {current}"
+        raise TrackingError(f"{name} has no {wanted}. Give --to one of: {', '.join(versions)}.")
+    store.client.set_registered_model_alias(name, CHAMPION, target)
+    return str(target)
+
+
+def _new_version(store: Store, bundle: Bundle, run_id: str, evidence: Mapping[str, Path]) -> Any:
+    card, artifact = bundle.card, f"release-{bundle.digest[:12]}"
+    with TemporaryDirectory() as scratch:
+        folder = Path(scratch)
+        _save_pyfunc(bundle, folder)
+        for name, path in evidence.items():
+            (folder / "model" / name).write_bytes(path.read_bytes())
+        store.client.log_artifacts(run_id, str(folder / "model"), artifact)
+    tags = card.model_dump(include={"run", "seed", "data_hash", "git_commit"}, exclude_none=True)
+    return store.client.create_model_version(
+        card.name,
+        f"{store.client.get_run(run_id).info.artifact_uri}/{artifact}",
+        run_id,
+        tags={name: str(value) for name, value in tags.items()} | {"digest": bundle.digest},
+        description=evidence["gate.md"].read_text(encoding="utf-8")[:4900],
+    )
+
+
+def _save_pyfunc(bundle: Bundle, folder: Path) -> None:
+    side = bundle.card.window.size if bundle.card.task == "tiles" else -1
+    signature = ModelSignature(
+        Schema([TensorSpec(np.dtype(np.uint8), (-1, side, side, 3))]),
+        Schema([TensorSpec(np.dtype(np.float32), (-1, -1, -1))]),
+    )
+    bundle.save(folder / "bundle")
+    mlflow.pyfunc.save_model(
+        folder / "model",
+        python_model=str(Path(__file__).with_name("pyfunc.py")),
+        artifacts={"bundle": str(folder / "bundle")},
+        signature=signature,
+        # The package travels with the model, because no index holds it under its name.
+        code_paths=[str(Path(steadyslide.__file__).parent)],
+        pip_requirements=[need for need in requires("steadyslide") or [] if "extra" not in need],
+    )

@@ -1,0 +1,101 @@
+"""Where MLflow keeps things: SQLite under mlruns/, or the server in MLFLOW_TRACKING_URI."""
+
+import logging
+import os
+import re
+import sqlite3
+from contextlib import closing
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from filelock import FileLock
+
+from steadyslide.errors import TrackingError
+from steadyslide.files import write_text
+
+# MLflow would otherwise retry a dead server for minutes, and chat about every call.
+os.environ.setdefault("MLFLOW_HTTP_REQUEST_MAX_RETRIES", "2")
+os.environ.setdefault("MLFLOW_HTTP_REQUEST_BACKOFF_FACTOR", "1")
+os.environ.setdefault("MLFLOW_ENABLE_ARTIFACTS_PROGRESS_BAR", "false")
+os.environ.setdefault("MLFLOW_SUPPRESS_PRINTING_URL_TO_STDOUT", "true")
+os.environ.setdefault("MLFLOW_LOGGING_LEVEL", "WARNING")
+
+import mlflow
+from mlflow.exceptions import MlflowException
+
+logging.getLogger("urllib3").setLevel(logging.ERROR)
+
+_PATH_COLUMNS = (
+    ("experiments", "artifact_location"),
+    ("runs", "artifact_uri"),
+    ("model_versions", "source"),
+    ("model_versions", "storage_location"),
+)
+
+
+@dataclass(frozen=True)
+class Store:
+    client: Any
+    uri: str
+    artifacts: Path | None  # None where a server chooses
+
+    def experiment(self, name: str) -> str:
+        found = self.client.get_experiment_by_name(name)
+        if found is None:
+            location = self.artifacts and (self.artifacts / name).as_uri()
+            return str(self.client.create_experiment(name, location))
+        if found.lifecycle_stage == "deleted":
+            self.client.restore_experiment(found.experiment_id)
+        return str(found.experiment_id)
+
+
+def connect(project: Path, must_exist: bool = False) -> Store:
+    """Return the project's store, once it has answered."""
+    # `dvc exp run --temp` works in a copy, which is thrown away.
+    folder = Path(os.environ.get("DVC_ROOT", project)).resolve() / "mlruns"
+    if uri := os.environ.get("MLFLOW_TRACKING_URI"):
+        return _open(uri, folder / "artifacts" if uri.startswith("sqlite:") else None)
+    database = folder / "mlflow.db"
+    if must_exist and not database.exists():
+        raise TrackingError(
+            f"{database} does not exist. Go to the folder of a project that has been trained, "
+            "or set MLFLOW_TRACKING_URI."
+        )
+    folder.mkdir(exist_ok=True)
+    with FileLock(folder / "lock"):
+        store = _open(f"sqlite:///{database.as_posix()}", folder / "artifacts")
+        _follow_move(database)
+    return store
+
+
+def without_password(uri: str) -> str:
+    return re.sub(r"(?<=//)[^/]*@", "", uri)
+
+
+def _open(uri: str, artifacts: Path | None) -> Store:
+    try:
+        client = mlflow.MlflowClient(uri, uri)
+        client.search_experiments(max_results=1)
+    except (MlflowException, OSError) as error:
+        shown = without_password(uri)
+        cause = "it does not answer" if "Max retries" in str(error) else str(error)[:200]
+        raise TrackingError(
+            f"Cannot use MLflow at {shown}: {cause.replace(uri, shown)}. "
+            "Start the server, or unset MLFLOW_TRACKING_URI to track in mlruns/."
+        ) from error
+    return Store(client, uri, artifacts)
+
+
+def _follow_move(database: Path) -> None:
+    """MLflow records absolute paths; point them at where the project is now."""
+    record, now = database.with_name("location"), database.parent.as_uri() + "/"
+    before = record.read_text(encoding="utf-8") if record.exists() else None
+    if before == now:
+        return
+    if before:
+        with closing(sqlite3.connect(database)) as connection, connection:
+            for table, column in _PATH_COLUMNS:
+                update = f"UPDATE {table} SET {column} = replace({column}, ?, ?)"
+                connection.execute(update, (before, now))
+    write_text(record, now)

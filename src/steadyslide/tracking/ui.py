@@ -1,0 +1,56 @@
+"""The MLflow UI for one project."""
+
+import os
+import socket
+import subprocess
+import sys
+from collections.abc import Callable
+from contextlib import suppress
+from pathlib import Path
+from urllib.parse import urlencode
+
+import psutil
+
+from steadyslide.errors import TrackingError
+from steadyslide.tracking.runs import close_dead_runs
+from steadyslide.tracking.store import connect, without_password
+
+_LOOPBACK = "127.0.0.1"
+_COLUMNS = ("params.`alpha`", "params.`distortion`", "params.`kind`", "metrics.`val_worst`")
+
+
+def serve(project: Path, experiment: str, port: int, say: Callable[[str], None]) -> None:
+    """Serve the project's own store until interrupted, or say where its server is."""
+    store = connect(project)
+    close_dead_runs(store)
+    experiment_id = store.experiment(experiment)
+    runs = store.client.search_runs([experiment_id])
+    aucs = sorted(
+        {name for run in runs for name in run.data.metrics if name.startswith("test_auc/")}
+    )
+    columns = ",".join([*_COLUMNS, *(f"metrics.`{name}`" for name in aucs)])
+    page = f"/#/experiments/{experiment_id}/runs?{urlencode({'selectedColumns': columns})}"
+    if store.uri.startswith("http"):
+        say(f"The runs are on the server: {without_password(store.uri).rstrip('/')}{page}")
+        return
+    with socket.socket() as probe:
+        if probe.connect_ex((_LOOPBACK, port)) == 0:
+            raise TrackingError(f"Port {port} is in use. Choose another with --port.")
+    say(f"Open http://{_LOOPBACK}:{port}{page}\nStop with Ctrl-C.")
+    options = ["--backend-store-uri", store.uri, "--host", _LOOPBACK, "--port", str(port)]
+    command = [sys.executable, "-m", "mlflow", "server", *options, "--workers", "1"]
+    # Background jobs serve features that aren't used here, and take a gigabyte.
+    environment = os.environ | {"MLFLOW_SERVER_ENABLE_JOB_EXECUTION": "false"}
+    with subprocess.Popen([*command, "--no-serve-artifacts"], env=environment) as server:
+        try:
+            if server.wait():
+                raise TrackingError("The MLflow UI stopped; its own messages above say why.")
+        finally:
+            _stop(server.pid)
+
+
+def _stop(pid: int) -> None:
+    with suppress(psutil.NoSuchProcess):
+        launcher = psutil.Process(pid)
+        for process in [*launcher.children(recursive=True), launcher]:
+            process.terminate()
