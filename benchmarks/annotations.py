@@ -71,9 +71,9 @@ def time_outlines(count, folder):
 
 
 def time_mask(path):
-    rows, columns = np.indices((512, 512))
-    count = (-(-MASK_SIDE // 512)) ** 2
-    tiles = (((rows + columns + n) % (300 + n) < 150).astype(np.uint8) for n in range(count))
+    rng, count = np.random.default_rng(0), (-(-MASK_SIDE // 512)) ** 2
+    # No two tiles are alike, so that none comes from a cache.
+    tiles = (rng.integers(0, 2, (16, 16), "u1").repeat(32, 0).repeat(32, 1) for _ in range(count))
     shape = MASK_SIDE, MASK_SIDE
     tifffile.imwrite(path, tiles, shape=shape, dtype="u1", tile=(512, 512), compression="zlib")
     slide = files.slide_of(*shape)

@@ -18,7 +18,7 @@ from steadyslide.files import write_text
 from steadyslide.slides.files import find_slides
 
 # Where a slide has several, the earliest of these is listed.
-_OUTLINE_SUFFIXES = (".ndpa", ".geojson", ".json", ".xml", ".annotations")
+OUTLINE_SUFFIXES = (".ndpa", ".geojson", ".json", ".xml", ".annotations")
 _MASK_SUFFIXES = (".png", ".tif", ".tiff", ".bmp")
 _MASK_FOLDERS = ("masks", "mask", "labels", "annotations")
 _MASK_ENDING = re.compile(r"[-_. ](mask|labels?|annotations?)$")
@@ -65,10 +65,10 @@ def _outline_files(folder: Path) -> list[Path]:
     found = [
         path.relative_to(folder)
         for path in folder.rglob("*")
-        if path.suffix.lower() in _OUTLINE_SUFFIXES and not _is_metadata(path)
+        if path.suffix.lower() in OUTLINE_SUFFIXES and not _is_metadata(path)
     ]
     visible = (path for path in found if not any(part.startswith(".") for part in path.parts))
-    return sorted(visible, key=lambda path: (_OUTLINE_SUFFIXES.index(path.suffix.lower()), path))
+    return sorted(visible, key=lambda path: (OUTLINE_SUFFIXES.index(path.suffix.lower()), path))
 
 
 def _is_metadata(path: Path) -> bool:
