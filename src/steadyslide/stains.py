@@ -33,7 +33,7 @@ def optical_density(rgb: Pixels, white: Sequence[float] = WHITE) -> Floats:
 def separate(density: Floats, first: ArrayLike, second: ArrayLike) -> list[Floats]:
     """Return the amounts of two stains, and third the rest, at right angles to both."""
     stains = [unit_vector(first), unit_vector(second)]
-    unmixing = np.linalg.inv(np.array([*stains, unit_vector(np.cross(*stains))]))
+    unmixing = np.linalg.inv(np.array([*stains, unit_vector(np.cross(stains[0], stains[1]))]))
     red, green, blue = density
     # Not a matrix product: BLAS may round a pixel differently in arrays of another size.
     return [r * red + g * green + b * blue for r, g, b in unmixing.T]

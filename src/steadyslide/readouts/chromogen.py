@@ -46,6 +46,7 @@ def unmix(rgb: Pixels, white: Sequence[float], settings: StainSettings) -> Stain
     haematoxylin, dab, rest = separate(density, settings.haematoxylin, settings.dab)
     planes = density.mean(axis=0), haematoxylin, dab, -rest
     darkness, haematoxylin8, dab8, pink = (
-        np.asarray(cv2.convertScaleAbs(np.maximum(plane, 0), alpha=PER_DENSITY)) for plane in planes
+        np.asarray(cv2.convertScaleAbs(np.maximum(plane, 0), alpha=PER_DENSITY), np.uint8)
+        for plane in planes
     )
     return Stains(darkness, haematoxylin8, dab8, pink, settings.min_dab_ratio)

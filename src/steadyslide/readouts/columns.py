@@ -1,7 +1,4 @@
-"""Columns from the base to the surface along the epithelium's mid-line, and their staining.
-
-A point's relative height is its distance from the base over its distances from both sides.
-"""
+"""Columns from the base to the surface along the epithelium's mid-line, and their staining."""
 
 from dataclasses import dataclass
 
@@ -13,6 +10,7 @@ from scipy.spatial import KDTree, Voronoi
 from shapely import LineString, Polygon
 
 from steadyslide.annotations.shapes import Vertices
+from steadyslide.geometry import Mask
 from steadyslide.readouts.chart import Chart
 from steadyslide.readouts.compartments import Compartment
 from steadyslide.readouts.sides import (
@@ -62,9 +60,14 @@ def measure_columns(
         middles, step_um = evenly_along(line)
         down, up = (tree.data[tree.query(middles)[1]] - middles for tree in trees)
         below, above = np.hypot(*down.T), np.hypot(*up.T)
-        thickness = below + above
-        halves = np.where(_HEIGHTS < 0.5, down[:, None], up[:, None])
-        points = middles[:, None] + np.abs(2 * _HEIGHTS - 1) * halves
+        inward = -up / above[:, None]
+        # The nearest base is a papilla's tip; beside it, a column goes on into the rete ridge.
+        depths = below[:, None] * np.linspace(1, 2, _LEVELS // 2)
+        deeper = chart.compartments_at(middles[:, None] + depths[..., None] * inward[:, None])
+        ends = np.argmax(deeper != Compartment.EPITHELIUM, axis=1)
+        thickness = above + depths[np.arange(len(ends)), ends]
+        tops = middles + up
+        points = tops[:, None] + (1 - _HEIGHTS) * (thickness[:, None] * inward)[:, None]
         inside = chart.compartments_at(points) == Compartment.EPITHELIUM
         clear = (
             (-(down * up).sum(axis=1) >= _MIN_STRAIGHTNESS * below * above)
@@ -99,7 +102,7 @@ def _mid_lines(piece: Polygon, base: Vertices, surface: Vertices) -> list[LineSt
 
 
 def _stained_heights(
-    shares: Values, inside: NDArray[np.bool_], thickness_um: Values, settings: P16Settings
+    shares: Values, inside: Mask, thickness_um: Values, settings: P16Settings
 ) -> Values:
     """Return the height that best parts stained from unstained, below the first wide gap."""
     votes = uniform_filter1d(np.where(inside, shares - 0.5, 0), 3, axis=0, mode="nearest")

@@ -90,11 +90,19 @@ class FromResults:
 Source = FromModel | FromAnnotation | FromResults
 
 
-def choose_source(path: Path | None, entries: Sequence[Entry], labels: LabelSettings) -> Source:
-    if path is None:
-        if entries and not any(entry.annotation for entry in entries):
-            raise AnnotationError(f"No manifest names these slides' annotations. {_WAY_OUT}")
-        return FromAnnotation(None, labels)
+def choose_source(
+    given: Bundle | Path | None, entries: Sequence[Entry], labels: LabelSettings
+) -> Source:
+    if isinstance(given, Bundle):
+        return FromModel(given)
+    if given:
+        return _source_at(given, entries, labels)
+    if not any(entry.annotation for entry in entries):
+        raise AnnotationError(f"No manifest names these slides' annotations. {_WAY_OUT}")
+    return FromAnnotation(None, labels)
+
+
+def _source_at(path: Path, entries: Sequence[Entry], labels: LabelSettings) -> Source:
     if not path.is_dir():
         return FromAnnotation(one_slides_file(path, "--epithelium", entries, _WAY_OUT), labels)
     if (path / CARD).exists() or (path / GRAPH).exists():

@@ -15,7 +15,7 @@ from steadyslide.batch.results import Batch, Outcome, process_slides
 from steadyslide.batch.table import write_table
 from steadyslide.errors import BundleError, SettingsError, SlideError
 from steadyslide.files import file_digest
-from steadyslide.inference.bundle import Bundle, load_bundle
+from steadyslide.inference.bundle import Bundle
 from steadyslide.inference.segment import segment_slide
 from steadyslide.readouts.compartments import Compartment
 from steadyslide.readouts.density import read_density
@@ -36,31 +36,30 @@ def measure_slides(
     entries: Sequence[Entry],
     *,
     marker: Marker,
-    epithelium: Path | None,
+    epithelium: Bundle | Path | None,
     out: Path,
     exclude: Path | None = None,
-    cells: Path | None = None,
+    cells: Bundle | None = None,
     settings: MeasureSettings | None = None,
     scheduler: str | None = None,
 ) -> list[Outcome]:
     """Measure each slide into its own folder in `out`.
 
-    `epithelium` is a bundle folder, an annotation file, a folder of `segment`'s results, or None
-    for each entry's own annotation. `cells` is a pixel bundle that replaces the cell detector.
+    `epithelium` is a model or its folder, an annotation file, a folder of `segment`'s results, or
+    None for each entry's own annotation. `cells` is a model that replaces the cell detector.
     """
     if marker not in get_args(Marker):
         raise SettingsError(f"The marker is one of {', '.join(get_args(Marker))}, not {marker!r}.")
     if cells and marker == "p16":
         raise SettingsError("p16 is measured by area, not by cells. Leave --cells out.")
     settings = settings or MeasureSettings()
-    cell_model = load_bundle(cells) if cells else None
-    if cell_model and cell_model.card.task == "tiles":
-        raise BundleError(f"{cells} classifies whole tiles. Give --cells a pixel model of cells.")
+    if cells and cells.card.task == "tiles":
+        raise BundleError(f"{cells.card.name} classifies whole tiles. Give --cells a pixel model.")
     measurer = _Measurer(
         marker,
         choose_source(epithelium, entries, settings.labels),
         exclude and one_slides_file(exclude, "--exclude", entries, _EXCLUDING_IN_BATCHES),
-        cell_model,
+        cells,
         settings,
     )
     require_own_index(out)

@@ -82,13 +82,14 @@ def _divide(piece: Polygon, runs: list[Run], unclear: list[Vertices]) -> Iterato
     """Give each part of a piece to the nearest point of its mid-line."""
     middles = np.concatenate([*(run.middles for run in runs), *unclear])
     diagram = shapely.voronoi_polygons(shapely.multipoints(middles), extend_to=piece, ordered=True)
-    cells, claimed = shapely.get_parts(diagram), []
+    # Rounding can make a cell's outline cross itself; its hull is the same shape, and valid.
+    cells, claimed = shapely.convex_hull(shapely.get_parts(diagram)), []
     for run in runs:
         own, cells = cells[: len(run.middles)], cells[len(run.middles) :]
         thirds = np.ceil(3 * run.stained_height).astype(int)
         for alike in np.split(np.arange(len(thirds)), np.flatnonzero(np.diff(thirds)) + 1):
             for columns in np.array_split(alike, math.ceil(len(alike) / _MAX_STRETCH_COLUMNS)):
-                hull = shapely.multipoints(run.middles[columns]).convex_hull
+                hull = shapely.MultiPoint(run.middles[columns]).convex_hull
                 reach = hull.buffer(run.thickness_um[columns].max())
                 claimed.append(shapely.union_all(own[columns]) & reach)
                 measurements = {

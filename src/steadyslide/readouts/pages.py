@@ -49,10 +49,11 @@ def write_index(out: Path, outcomes: list[Outcome]) -> None:
     def doubt(one: Outcome) -> tuple[bool, int, str]:
         return not one.error, -len((one.summary or {}).get("warnings", ())), one.slide
 
-    slides = [
-        (one, one.folder and _data_url((one.folder / _THUMBNAIL).read_bytes()))
-        for one in sorted(outcomes, key=doubt)
-    ]
+    def thumbnail(one: Outcome) -> str | None:
+        path = one.folder and one.folder / _THUMBNAIL
+        return _data_url(path.read_bytes()) if path and path.is_file() else None
+
+    slides = [(one, thumbnail(one)) for one in sorted(outcomes, key=doubt)]
     write_text(out / PAGE, _templates().get_template("index.html").render(slides=slides))
 
 

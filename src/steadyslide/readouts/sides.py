@@ -8,6 +8,7 @@ from scipy.spatial import KDTree
 from shapely import LineString, Polygon
 
 from steadyslide.annotations.shapes import Vertices
+from steadyslide.geometry import Mask
 from steadyslide.readouts.chart import Chart
 from steadyslide.readouts.compartments import Compartment
 
@@ -15,7 +16,7 @@ STEP_UM = 8
 GLASS_REACH_UM = 32  # an outline may stop this far short of the true surface
 _MIN_HOLE_UM2 = 100**2  # smaller holes are faults of the mask, or papillae cut across
 _MIN_OPPOSITION = 0.6  # the cosine between two sides that face each other
-_MAX_DETOUR = 1.3
+_MAX_CROSSING = 0.6  # the cosine between two rays that can't both go through the layers
 _BASE, _UNKNOWN, _SURFACE = -1, 0, 1
 
 
@@ -42,9 +43,8 @@ def find_sides(piece: Polygon, chart: Chart, max_thickness_um: float) -> tuple[V
     # From a cut end, a ray runs along the layers and meets neither side squarely.
     facing = through & ((outward * outward[opposite]).sum(axis=1) <= -_MIN_OPPOSITION)
     facing &= sides[opposite] == -sides
-    # In a bend it may, but only after much further than the epithelium is thick there.
-    lengths = np.hypot(*(reached - points).T)
-    facing &= ~facing[opposite] | (lengths <= _MAX_DETOUR * lengths[opposite] + STEP_UM)
+    facing &= sides != _UNKNOWN
+    facing[facing] = ~_runs_along(points[facing], reached[facing])
     return points[facing & (sides == _BASE)], points[facing & (sides == _SURFACE)]
 
 
@@ -67,9 +67,21 @@ def _ring(ring: LineString, chart: Chart) -> tuple[Vertices, Vertices, NDArray[n
     return points, outward, sides
 
 
+def _runs_along(starts: Vertices, ends: Vertices) -> Mask:
+    """Mark rays that a shorter one cuts across: a cut end can face the base in a bend."""
+    rays = np.asarray(shapely.linestrings(np.stack([starts, ends], axis=1)))
+    lengths = shapely.length(rays)
+    directions = (ends - starts) / lengths[:, None]
+    one, other = shapely.STRtree(rays).query(rays)
+    across = np.abs((directions[one] * directions[other]).sum(axis=1)) < _MAX_CROSSING
+    across &= lengths[one] > lengths[other]
+    one, other = one[across], other[across]
+    return np.isin(np.arange(len(rays)), one[shapely.intersects(rays[one], rays[other])])
+
+
 def _cross(
     piece: Polygon, starts: Vertices, directions: Vertices, limit_um: float
-) -> tuple[Vertices, NDArray[np.bool_]]:
+) -> tuple[Vertices, Mask]:
     """Return where each ray leaves the piece, and whether it does so within the limit."""
     shapely.prepare(piece)
     ends, inside = starts.copy(), np.ones(len(starts), bool)

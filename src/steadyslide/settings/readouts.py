@@ -20,12 +20,21 @@ _MIN_SINE = 0.15  # of the angle between two stains; closer ones turn noise into
 
 
 class StainSettings(Settings):
-    haematoxylin: Vector = Field(HAEMATOXYLIN_DENSITY, description="Red, green and blue density.")
-    dab: Vector = Field(DAB_DENSITY, description="Red, green and blue density.")
-    glass: Colour | None = Field(None, description="White, in place of each slide's own glass.")
-    min_dab_ratio: float = Field(0.45, ge=0, description="Least DAB per unit of haematoxylin.")
+    haematoxylin: Vector = Field(
+        default=HAEMATOXYLIN_DENSITY, description="Red, green and blue density."
+    )
+    dab: Vector = Field(default=DAB_DENSITY, description="Red, green and blue density.")
+    glass: Colour | None = Field(
+        default=None, description="White, in place of each slide's own glass."
+    )
+    min_dab_ratio: float = Field(
+        default=0.45, ge=0, description="Least DAB per unit of haematoxylin."
+    )
     max_eosin_share: float = Field(
-        0.15, ge=0, le=1, description="A slide with a greater share of pink tissue is refused."
+        default=0.15,
+        ge=0,
+        le=1,
+        description="A slide with a greater share of pink tissue is refused.",
     )
 
     @model_validator(mode="after")
@@ -37,24 +46,32 @@ class StainSettings(Settings):
 
 
 class P16Settings(Settings):
-    min_dab: float = Field(0.15, gt=0, le=2, description="The density of a positive pixel.")
-    min_stained_um: float = Field(10, ge=0, description="Staining that rises less is negative.")
+    min_dab: float = Field(default=0.15, gt=0, le=2, description="The density of a positive pixel.")
+    min_stained_um: float = Field(
+        default=10, ge=0, description="Staining that rises less is negative."
+    )
     max_gap: float = Field(
-        0.15, ge=0, le=1, description="The share of the thickness that staining may skip."
+        default=0.15, ge=0, le=1, description="The share of the thickness that staining may skip."
     )
     max_thickness_um: float = Field(
-        1000, ge=50, le=5000, description="Thicker epithelium counts as cut tangentially."
+        default=1000, ge=50, le=5000, description="Thicker epithelium counts as cut tangentially."
     )
 
 
 class CellSettings(Settings):
-    min_dab: float = Field(0.12, gt=0, le=2, description="The mean density over a stained cell.")
-    min_contrast: float = Field(0.11, ge=0, description="A cell's density above its surroundings.")
-    band_um: float = Field(100, gt=0, le=1000, description="The width of the stromal band.")
+    min_dab: float = Field(
+        default=0.12, gt=0, le=2, description="The mean density over a stained cell."
+    )
+    min_contrast: float = Field(
+        default=0.11, ge=0, description="A cell's density above its surroundings."
+    )
+    band_um: float = Field(default=100, gt=0, le=1000, description="The width of the stromal band.")
 
 
 class MeasureSettings(Settings):
     stains: StainSettings = StainSettings()
     p16: P16Settings = P16Settings()
     cells: CellSettings = CellSettings()
-    labels: LabelSettings = LabelSettings(other=["stroma"], unlabelled=["exclude", "fold", "gland"])
+    labels: LabelSettings = LabelSettings.model_validate(
+        {"other": ["stroma"], "unlabelled": ["exclude", "fold", "gland"]}
+    )

@@ -27,11 +27,11 @@ class Layout:
     phases: tuple[float, ...]
 
     def surface(self, along: Numbers) -> Numbers:
-        return -350 + 1.6e-4 * along**2 + 22 * np.sin(along / 170 + self.phases[0])
+        return np.asarray(-350 + 1.6e-4 * along**2 + 22 * np.sin(along / 170 + self.phases[0]))
 
     def base(self, along: Numbers) -> Numbers:
         swell = 30 * np.sin(along / 210 + self.phases[1]) + 9 * np.sin(along / 55 + self.phases[2])
-        return self.surface(along) + self.thickness + swell
+        return np.asarray(self.surface(along) + self.thickness + swell)
 
     def points(self, along: Numbers, height: Numbers | float) -> Numbers:
         """Return the slide's (x, y) at a relative height: 0 is the base, 1 the surface."""
