@@ -3,7 +3,7 @@ BIN := $(CURDIR)/.venv/bin
 export PATH := $(BIN):$(PATH)
 export VIRTUAL_ENV := $(CURDIR)/.venv
 
-.PHONY: run test lint install pins
+.PHONY: run test lint install pins project
 
 run: install
 	test -d data || "$(BIN)/steadyslide" demo data
@@ -12,7 +12,7 @@ run: install
 	@"$(BIN)/steadyslide" results
 
 test: install
-	"$(BIN)/pytest" --numprocesses 2 --dist loadgroup
+	"$(BIN)/pytest" --numprocesses 2 --dist worksteal
 
 lint: install
 	"$(BIN)/ruff" check .
@@ -31,3 +31,7 @@ install: .venv/installed
 
 pins: install
 	"$(BIN)/uv" pip compile --quiet --universal --python-version 3.11 --all-extras --no-header --no-annotate pyproject.toml --output-file requirements.txt
+
+# The checkout is the demo project: its files come from the templates that `init` uses.
+project: install
+	"$(BIN)/python" -c "from steadyslide.pipeline import scaffold; scaffold.write_checkout_files()"

@@ -88,11 +88,11 @@ def test_a_mask_of_another_shape_is_an_error(saved, size):
 def test_segments_own_mask_keeps_its_scale_and_its_meaning(tmp_path):
     slide, grid = slide_of(3015, 2600, mpp=(0.46, 0.46)), Grid(694, 598, 2 / 0.46, 2 / 0.46)
     mask, raster = np.random.default_rng(0).integers(0, 2, (598, 694), np.uint8), Raster(grid)
-    raster.append(mask)
+    raster.append(mask * 255)
     write_pyramid(tmp_path / "mask.tif", raster, slide.mpp, smooth=False)
     corner, fine = Box(2900, 2500, 115, 100), Grid(3015, 2600, 1, 1)
     codes = load_truth(tmp_path / "mask.tif", slide, BY_VALUE).window(fine, corner)
-    assert (codes == raster.window(fine, corner)).all()
+    assert (codes * 255 == raster.window(fine, corner)).all()
 
 
 MARKED = VALUES == 2

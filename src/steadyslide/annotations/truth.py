@@ -144,7 +144,7 @@ def _outline_window(outlines: Sequence[tuple[Shape, Meaning | None]]) -> Window:
 def _mask_truth(mask: RasterMask, slide: Slide, meanings: Mapping[str, Meaning]) -> Truth:
     scale = mask.scale_on(slide)
     if mask.is_result:  # Its values keep their meaning among masks that are coded otherwise.
-        meanings = {"0": "other", "1": "target"}
+        meanings = {"0": "other", "255": "target"}
     found = {value: _look_up(mask.names(value), meanings) for value in mask.counts}
     unmarked: Meaning = "unlabelled" if "reviewed" in found.values() else "other"
     marked = meanings.get(ANY_OTHER_NAME, "target" if _is_plain_binary(mask, meanings) else None)

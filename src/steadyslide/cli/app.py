@@ -44,6 +44,7 @@ def main() -> None:
     logger = logging.getLogger("steadyslide")
     logger.addHandler(handler)
     logger.propagate = False
+    logging.getLogger("tifffile").setLevel(logging.CRITICAL)  # our own error names the cause
     # Unwind as after Ctrl-C, so that drafts are removed and an MLflow run is closed.
     signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))
     try:

@@ -21,7 +21,7 @@ from steadyslide.slides.files import find_slides
 MANIFEST_NAME = "manifest.csv"
 COLUMNS = ("slide", "annotation", "label", "patient", "domain", "split", "mpp")
 
-_SUFFIXES = (".csv", ".tsv", ".txt", ".xlsx", ".xlsm", ".xls")
+MANIFEST_SUFFIXES = (".csv", ".tsv", ".txt", ".xlsx", ".xlsm", ".xls")
 _SPLITS = {
     **dict.fromkeys(["train", "training"], "train"),
     **dict.fromkeys(["val", "valid", "validation"], "val"),
@@ -32,6 +32,16 @@ _MISSING = ("", "na", "n/a", "#n/a", "nan", "null", "none", "-")
 _MPP = re.compile(r"(\d*[.,]?\d+(?:e[-+]?\d{1,2})?) ?(?:[μu]m(?:/px|/pixel)?)?")
 
 log = logging.getLogger(__name__)
+
+
+def find_manifest(folder: Path) -> Path | None:
+    """Return the folder's manifest, whichever way it was saved."""
+    names = {f"manifest{suffix}" for suffix in MANIFEST_SUFFIXES}
+    found = sorted(path for path in folder.glob("[mM]*") if path.name.lower() in names)
+    if len(found) > 1:
+        listed = " and ".join(path.name for path in found)
+        raise ManifestError(f"{folder} holds {listed}. Keep the one that is current.")
+    return found[0] if found else None
 
 
 def read_manifest(path: Path) -> list[Entry]:
@@ -74,10 +84,10 @@ def gather_inputs(inputs: Sequence[Path], mpp: float | None) -> list[Entry]:
 
 def _entries_of(path: Path) -> list[Entry]:
     if not path.is_dir():
-        is_manifest = path.suffix.lower() in _SUFFIXES
+        is_manifest = path.suffix.lower() in MANIFEST_SUFFIXES
         return read_manifest(path) if is_manifest else [Entry(path, path.as_posix())]
-    if (path / MANIFEST_NAME).exists():
-        return read_manifest(path / MANIFEST_NAME)
+    if manifest := find_manifest(path):
+        return read_manifest(manifest)
     if not (slides := find_slides(path)):
         raise ManifestError(f"{path} holds no slides or images. Check the folder.")
     return [Entry(slide, slide.as_posix()) for slide in slides]

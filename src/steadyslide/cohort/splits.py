@@ -1,7 +1,4 @@
-"""Dealing patients to train, val and test.
-
-A patient's split follows from the seed and their name alone, so new patients move nobody.
-"""
+"""Dealing patients to train, val and test."""
 
 import logging
 from collections.abc import Mapping, Sequence
@@ -20,15 +17,18 @@ DEFAULT_DOMAIN = "all"
 @dataclass(frozen=True)
 class Deal:
     entries: list[Entry]  # each with its patient, domain and split
-    pinned: dict[str, str]  # patients moved to a split that a small cohort had left empty
+    drawn: dict[str, str]  # the split of each patient whom the manifest gives none
 
 
 def patient_key(entry: Entry) -> str:
     return (entry.patient or entry.name).casefold()
 
 
-def deal(entries: Sequence[Entry], settings: SplitSettings, pinned: Mapping[str, str]) -> Deal:
-    """A split that the manifest gives for one slide holds for that patient's other slides."""
+def deal(entries: Sequence[Entry], settings: SplitSettings, earlier: Mapping[str, str]) -> Deal:
+    """Deal new patients only: those in `earlier` stay where they are.
+
+    A split that the manifest gives for one slide holds for that patient's other slides.
+    """
     if anonymous := [entry.name for entry in entries if not entry.patient]:
         logger.warning(
             "%d slides, such as %s, have no patient, so each counts as its own. "
@@ -38,15 +38,15 @@ def deal(entries: Sequence[Entry], settings: SplitSettings, pinned: Mapping[str,
         )
     given = {patient_key(entry): entry.split for entry in entries if entry.split}
     free = {patient_key(entry) for entry in entries if entry.has_labels} - given.keys()
-    lots = {patient: int(digest(settings.seed, patient)[:12], 16) / 16**12 for patient in free}
-    pins = {patient: split for patient, split in pinned.items() if patient in free}
-    splits = {patient: _split_of(lot, settings) for patient, lot in lots.items()} | pins | given
-    for split, share in (("train", 1), ("val", settings.val), ("test", settings.test)):
-        taken = list(splits.values())
-        spare = [p for p in free - pins.keys() if taken.count(splits[p]) > 1]
-        if share and spare and split not in taken:
-            moved = min(spare, key=lambda patient: (-taken.count(splits[patient]), lots[patient]))
-            splits[moved] = pins[moved] = split
+    drawn = {patient: earlier[patient] for patient in sorted(free) if patient in earlier}
+    newcomers = sorted(free - drawn.keys(), key=lambda patient: digest(settings.seed, patient))
+    for split, share in (("test", settings.test), ("val", settings.val)):
+        at_least = int(share > 0 and split not in given.values() and len(free) > 1)
+        places = max(round(share * len(free)), at_least) - list(drawn.values()).count(split)
+        drawn |= dict.fromkeys(newcomers[: max(places, 0)], split)
+        newcomers = newcomers[max(places, 0) :]
+    drawn |= dict.fromkeys(newcomers, "train")
+    splits = drawn | given
     dealt = [
         replace(
             entry,
@@ -56,11 +56,4 @@ def deal(entries: Sequence[Entry], settings: SplitSettings, pinned: Mapping[str,
         )
         for entry in entries
     ]
-    return Deal(dealt, pins)
-
-
-def _split_of(lot: float, settings: SplitSettings) -> str:
-    # From opposite ends, so that changing one share leaves the other split as it is.
-    if lot < settings.test:
-        return "test"
-    return "val" if lot >= 1 - settings.val else "train"
+    return Deal(dealt, dict(sorted(drawn.items())))

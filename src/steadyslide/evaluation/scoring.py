@@ -64,7 +64,7 @@ class Scorer:
                 }
                 score |= self._tally(predictor, truth, None if simulation else gallery)
                 if entry.split == "val":
-                    score["profile"] = profile(sample_windows(predictor))
+                    score["profile"] = profile(slide, sample_windows(predictor))
                 elif self.bundle.card.validated_ranges and not simulation:
                     score["warned"] = out_of_domain(predictor) is not None
                 scores.append(score)

@@ -8,12 +8,14 @@ import numpy as np
 from steadyslide.geometry import Box, Pixels
 from steadyslide.inference.bundle import Bundle
 from steadyslide.inference.predict import Predictor
+from steadyslide.slides.slide import Slide
 
 Profile = dict[str, list[float]]  # each statistic's value in each sampled window
 
 _WINDOWS = 12
 _MIN_SIDE = 128
-_MARGIN = 0.25  # of a statistic's range in validation
+_MARGIN = 0.1  # of a statistic's range in validation
+_MPP_FACTOR = 3  # beyond the validated pixel sizes; 20× against 40× is no cause for doubt
 _MAX_FLIPPED = 0.25
 _CHECK_MPP = "check its µm/px"
 _REASONS = {
@@ -53,14 +55,15 @@ def sample_windows(predictor: Predictor) -> list[Pixels]:
     return windows
 
 
-def profile(windows: Sequence[Pixels]) -> Profile:
+def profile(slide: Slide, windows: Sequence[Pixels]) -> Profile:
     statistics = [_statistics(window) for window in windows]
-    return {name: [values[name] for values in statistics] for name in _REASONS}
+    measured = {name: [values[name] for values in statistics] for name in _REASONS}
+    return measured | {"mpp": [max(slide.require_mpp())]}
 
 
 def validated_ranges(profiles: Sequence[Profile]) -> dict[str, list[float]]:
     """Return the span of each statistic over the windows of the validation slides."""
-    pooled = {name: [value for one in profiles for value in one[name]] for name in _REASONS}
+    pooled = {name: [value for one in profiles for value in one[name]] for name in profiles[0]}
     return {name: np.percentile(values, [1, 99]).tolist() for name, values in pooled.items()}
 
 
@@ -72,10 +75,13 @@ def out_of_domain(predictor: Predictor) -> str | None:
     if not windows:
         return "No tissue was found."
     unlike = []
-    for name, values in profile(windows).items():
+    for name, values in profile(predictor.slide, windows).items():
         low, high = predictor.bundle.card.validated_ranges.get(name, (-np.inf, np.inf))
         margin, typical = _MARGIN * (high - low), np.median(values)
-        if not low - margin <= typical <= high + margin:
+        if name == "mpp":
+            if not low / _MPP_FACTOR <= typical <= high * _MPP_FACTOR:
+                unlike.append(f"it has {typical:.3g} µm/px, and they had {low:.3g} to {high:.3g}")
+        elif not low - margin <= typical <= high + margin:
             unlike.append(_REASONS[name][int(typical > high)])
     if unlike:
         return f"The slide is unlike those that the model was validated on: {'; '.join(unlike)}."

@@ -6,17 +6,16 @@ from pathlib import Path
 from typing import Any
 
 from steadyslide.annotations.reading import describe_annotation
-from steadyslide.cohort.manifest import _SUFFIXES as MANIFEST_SUFFIXES, read_manifest
+from steadyslide.cohort.manifest import MANIFEST_SUFFIXES, find_manifest, read_manifest
+from steadyslide.cohort.draft import OUTLINE_SUFFIXES
 from steadyslide.errors import SettingsError, SteadyslideError
 from steadyslide.inference.bundle import CARD, GRAPH, Bundle, load_bundle
-from steadyslide.pipeline.project import Project, find_manifest
+from steadyslide.pipeline.project import Project
 from steadyslide.report.preview import draw_preview
 from steadyslide.settings.data import TileSettings
 from steadyslide.slides.slide import Slide, open_slide
 
 Description = dict[str, Any]
-
-_OUTLINE_SUFFIXES = (".ndpa", ".geojson", ".json", ".xml", ".annotations")
 
 
 def inspect(file: Path, slide: Path | None, mpp: float | None, draw: Path | None) -> Description:
@@ -24,7 +23,7 @@ def inspect(file: Path, slide: Path | None, mpp: float | None, draw: Path | None
         raise SteadyslideError(f"{file} does not exist. Check the path.")
     is_model = file.name in (CARD, GRAPH) or (file / CARD).exists()
     manifest = file if file.suffix.lower() in MANIFEST_SUFFIXES else find_manifest(file)
-    is_annotation = slide is not None or file.suffix.lower() in _OUTLINE_SUFFIXES
+    is_annotation = slide is not None or file.suffix.lower() in OUTLINE_SUFFIXES
     if draw and (is_model or manifest or (is_annotation and not slide)):
         raise SettingsError("--draw needs a slide. Give one, or an annotation with --slide.")
     if is_model:

@@ -12,16 +12,12 @@ from ruamel.yaml import YAML
 
 from steadyslide import __version__
 from steadyslide.batch.entry import Entry
-from steadyslide.cohort.manifest import read_manifest
+from steadyslide.cohort.manifest import MANIFEST_NAME, find_manifest, read_manifest
 from steadyslide.errors import SettingsError, SteadyslideError
 from steadyslide.settings.base import load_settings
 from steadyslide.settings.params import Params
 
 VERSION_PIN = "steadyslide-version.txt"
-
-
-def find_manifest(folder: Path) -> Path | None:
-    return next(iter(sorted(folder.glob("[mM]anifest.*"))), None)
 
 
 class Project:
@@ -63,7 +59,7 @@ class Project:
 
     @property
     def manifest(self) -> Path:
-        return find_manifest(self.data) or self.data / "manifest.csv"
+        return find_manifest(self.data) or self.data / MANIFEST_NAME
 
     def entries(self) -> list[Entry]:
         """Return the manifest's rows, each with the patient, domain and split that it was dealt."""

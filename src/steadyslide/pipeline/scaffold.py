@@ -7,6 +7,7 @@ import subprocess
 import sys
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from importlib import import_module
 from importlib.metadata import distribution
 from pathlib import Path
 
@@ -16,10 +17,10 @@ from rich.filesize import decimal
 from steadyslide import __version__
 from steadyslide.cohort.demo.cohort import write_demo
 from steadyslide.cohort.draft import draft_manifest
-from steadyslide.cohort.manifest import read_manifest, require_files
+from steadyslide.cohort.manifest import find_manifest, read_manifest, require_files
 from steadyslide.errors import OutputError, SettingsError, SteadyslideError
 from steadyslide.files import write_text
-from steadyslide.pipeline.project import VERSION_PIN, Project, find_manifest
+from steadyslide.pipeline.project import VERSION_PIN, Project
 
 _RECIPES = Path(__file__).with_name("recipes")
 _TEMPLATES = jinja2.Environment(
@@ -54,6 +55,11 @@ def project_files(recipe: str, in_checkout: bool = False) -> dict[str, str]:
     return files if in_checkout else files | {VERSION_PIN: f"{__version__}\n"}
 
 
+def write_checkout_files() -> None:
+    for name, text in project_files("demo", in_checkout=True).items():
+        write_text(Path(name), text)
+
+
 def init(
     folder: Path, recipe: str, data: Path | None, in_place: bool, say: Callable[[str], None]
 ) -> None:
@@ -84,6 +90,7 @@ def _check_request(folder: Path, recipe: str, data: Path | None) -> None:
         raise OutputError(f"{folder} lies inside {data}. Put the project beside the data.")
     if folder.exists() and (folder.is_file() or any(folder.iterdir())):
         raise OutputError(f"{folder} exists and is not empty. Choose a new folder.")
+    import_module("dvc")  # fails before any copying if the extra `train` is missing
     if not shutil.which("git"):
         raise SteadyslideError("A project needs git, which is not on PATH. Install it.")
 

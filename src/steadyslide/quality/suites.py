@@ -1,5 +1,6 @@
 """Running the checks as Great Expectations suites, with Data Docs."""
 
+import html
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
@@ -8,6 +9,7 @@ import great_expectations as gx
 import pandas as pd
 
 from steadyslide.quality.checks import Check
+from steadyslide.quality.pages import make_self_contained
 
 
 def run_suites(
@@ -30,9 +32,16 @@ def run_suites(
             data=source.add_dataframe_asset(name).add_batch_definition_whole_dataframe(name),
             suite=context.suites.add(gx.ExpectationSuite(name, expectations=expectations)),
         )
+        # Data Docs would read a name as HTML, and a dollar sign as a template's.
+        names = table["name"].map(html.escape).str.replace("$", "&#36;")
         outcome = context.validation_definitions.add(validation).run(
-            batch_parameters={"dataframe": table[["name", *by_column]].assign(row=table.index)},
-            result_format={"result_format": "COMPLETE", "unexpected_index_column_names": ["row"]},
+            batch_parameters={
+                "dataframe": table[list(by_column)].assign(name=names, row=table.index)
+            },
+            result_format={
+                "result_format": "COMPLETE",
+                "unexpected_index_column_names": ["name", "row"],
+            },
         )
         for result in outcome.results:
             check = by_column[result.expectation_config.kwargs["column"]]
@@ -40,7 +49,9 @@ def run_suites(
             rows: list[Any] = table.loc[failed].to_dict("records")
             complaints[f"{name}.{check.column}"] = [check.advice.format(**row) for row in rows]
     context.build_data_docs()
-    return {f"{c.table}.{c.column}": complaints[f"{c.table}.{c.column}"] for c in checks}
+    ordered = {name: complaints[name] for name in (f"{c.table}.{c.column}" for c in checks)}
+    make_self_contained(docs, ordered)
+    return ordered
 
 
 def _context(docs: Path) -> Any:

@@ -96,6 +96,7 @@ def box_figure(title: str, scores: Mapping[str, pd.DataFrame]) -> Axes:
         f"{name}: {aucs.mean():.3f}" + (f" ± {aucs.std():.3f}" if len(aucs) > 1 else "")
         for name, aucs in values.items()
     ]
+    axes.locator_params("x", nbins=3)
     axes.boxplot(
         [aucs.to_numpy() for aucs in values.values()],
         tick_labels=names,

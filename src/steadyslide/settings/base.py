@@ -11,7 +11,9 @@ from steadyslide.errors import SettingsError
 
 
 class Settings(BaseModel):
-    model_config = ConfigDict(frozen=True, strict=True, extra="forbid", allow_inf_nan=False)
+    model_config = ConfigDict(
+        frozen=True, strict=True, extra="forbid", allow_inf_nan=False, validate_default=True
+    )
 
 
 S = TypeVar("S", bound=Settings)

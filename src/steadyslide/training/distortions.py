@@ -113,13 +113,16 @@ class Distorter:
         strengths = np.exp(rng.uniform(-0.9, 0.5, (count, 3, 1)))
         patches = rng.normal(0, 0.4, (count, _PATCH_CELLS, _PATCH_CELLS, 1)) * sometimes(0.5, 4)
         sigma = rng.uniform(0, _MAX_BLUR_UM / self.mpp, (count, 1, 1)) * sometimes(0.6, 3)
+        saturation = rng.uniform(0.4, 1.3, (count, 1, 1))
+        fading = saturation * np.eye(3) + (1 - saturation) / 3
+        tone = rng.uniform(-0.5, 0.4, (count, 1, 1, 1)) + rng.uniform(-0.2, 0.2, (count, 1, 1, 3))
         return {
             "colour": {
-                "mixing": np.linalg.inv(_STAINS) @ (strengths * vectors),
+                "mixing": np.linalg.inv(_STAINS) @ (strengths * vectors) @ fading,
                 "patches": patches,
                 "patch_stain": rng.uniform(0.2, 0.9, (count, 1, 1, 3)),
             },
-            "contrast": {"gamma": np.exp(rng.uniform(-0.3, 0.3, (count, 1, 1, 3)))},
+            "contrast": {"gamma": np.exp(tone)},
             "brightness": {"brightness": rng.uniform(0.85, 1.1, (count, 1, 1, 1))},
             "blur": {"sigma": sigma, "radius": np.ceil(3 * sigma)},
             # The sine of a large outer product is white noise, at a fraction of the draws.

@@ -4,6 +4,7 @@ import json
 import math
 import shutil
 from collections.abc import Callable, Iterator
+from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass
 from itertools import count
 from pathlib import Path
@@ -20,7 +21,7 @@ from steadyslide.settings.training import RunSettings, TrainSettings
 from steadyslide.tiles.shards import TileStore
 from steadyslide.training.batches import Batches, Examples, stack
 from steadyslide.training.distortions import Distorter
-from steadyslide.training.loss import StabilityModel, cross_entropy
+from steadyslide.training.loss import StabilityModel, cross_entropy, per_image_of_batch
 from steadyslide.training.networks import build_network, load_start_weights
 
 Epoch = dict[str, float]  # epoch, loss and val_bce
@@ -45,7 +46,10 @@ class Job:
 
 
 def fit(
-    job: Job, checkpoints: Path, on_epoch: Callable[[Epoch], None]
+    job: Job,
+    checkpoints: Path,
+    on_epoch: Callable[[Epoch], None],
+    devices: list[str] | None = None,
 ) -> tuple[keras.Model, list[Epoch]]:
     """Return the float32 network of the best epoch, and every epoch's losses.
 
@@ -53,7 +57,9 @@ def fit(
     """
     batches = Batches(Examples(job.train, job.task), job.settings, job.seed, job.run.alpha > 0)
     steps = batches.steps_per_epoch * job.settings.epochs
-    model = _compile(job, steps)
+    keras.utils.clear_session()
+    with _on_every_gpu(devices):
+        model = _compile(job, steps)
     history: list[Epoch] = []
     if last := max(checkpoints.glob("epoch-*"), default=None):
         history = json.loads((last / _HISTORY).read_bytes())
@@ -100,14 +106,28 @@ class _Hooks(keras.callbacks.Callback):  # type: ignore[misc]
         self.on_epoch_end = end_epoch
 
 
+def _on_every_gpu(devices: list[str] | None) -> AbstractContextManager[object]:
+    """With TensorFlow, share each batch among `devices`, by default all GPUs."""
+    if keras.backend.backend() != "tensorflow":
+        return nullcontext()
+    import tensorflow as tf
+
+    devices = devices or [device.name for device in tf.config.list_logical_devices("GPU")]
+    return tf.distribute.MirroredStrategy(devices).scope() if len(devices) > 1 else nullcontext()
+
+
 def _compile(job: Job, steps: int) -> StabilityModel:
-    keras.utils.clear_session()
     keras.utils.set_random_seed(job.seed)
     keras.config.set_dtype_policy(job.settings.precision)
     network = build_network(job.task, job.train.size, job.settings)
     if job.start_weights:
         load_start_weights(network, job.start_weights)
     model = StabilityModel(network, job.run, Distorter(job.run, job.mpp, job.train.size))
+    for layer in network._flatten_layers():
+        if isinstance(layer, keras.layers.BatchNormalization):
+            # Running statistics lag in a short run, and are noisy if they forget too fast.
+            layer.momentum = 1 - 1 / min(max(steps / 25, 4), 100)
+            layer.synchronized = model.replicas > 1
     model.compile(_optimizer(job.settings, steps))
     model.optimizer.build(model.trainable_variables)
     return model
@@ -135,7 +155,7 @@ def _feed(
         inputs = {"rgb": rgb, "alpha": np.full(len(rgb), alpha, np.float32)}
         if job.run.kind != "plain":
             inputs |= distorter.draw(np.random.default_rng([job.seed, 2, step]), len(rgb))
-        yield inputs, targets
+        yield inputs, per_image_of_batch(targets)
 
 
 def _validation_bce(network: keras.Model, examples: Examples, limit: int | None) -> float:
@@ -144,7 +164,7 @@ def _validation_bce(network: keras.Model, examples: Examples, limit: int | None)
     for start in range(0, len(numbers), _VALIDATION_BATCH):
         rgb, targets = stack([examples.whole(n) for n in numbers[start:][:_VALIDATION_BATCH]])
         logits = network.predict_on_batch(rgb.astype(np.float32))
-        total += float(cross_entropy(logits, targets)) * float(targets.sum())
+        total += float(cross_entropy(logits, targets)) * len(rgb)
         weight += float(targets.sum())
     return total / weight
 

@@ -3,23 +3,33 @@
 from typing import Any
 
 import keras
+import numpy as np
 from keras import ops
 
+from steadyslide.geometry import Floats
 from steadyslide.settings.training import RunSettings
 from steadyslide.training.distortions import Distorter
 
 Tensor = Any
 
 
+def per_image_of_batch(targets: Floats) -> Floats:
+    """Scale targets so that `cross_entropy` is the mean over all that the batch has labelled.
+
+    Done before the batch is shared among devices, whose parts may hold unequal amounts.
+    """
+    return targets * np.float32(len(targets) / max(float(targets.sum()), 1e-6))
+
+
 def cross_entropy(logits: Tensor, targets: Tensor) -> Tensor:
-    """Return the mean BCE over what is labelled.
+    """Return the BCE, summed over each image's cells and averaged over images.
 
     The last axis of `targets` holds the shares of each cell that are target and that are not;
     an unlabelled cell has neither.
     """
     target, other = targets[..., :1], targets[..., 1:]
-    total = ops.sum(target * ops.softplus(-logits) + other * ops.softplus(logits))
-    return total / ops.maximum(ops.sum(targets), 1e-6)
+    per_cell = target * ops.softplus(-logits) + other * ops.softplus(logits)
+    return ops.mean(ops.sum(per_cell, (1, 2, 3)))
 
 
 def divergence(logits: Tensor, distorted_logits: Tensor) -> Tensor:
@@ -38,6 +48,8 @@ class StabilityModel(keras.Model):  # type: ignore[misc]
         self.network = network
         self.run = run
         self.distorter = distorter
+        strategy = getattr(self, "distribute_strategy", None)  # TensorFlow's backend only
+        self.replicas: int = strategy.num_replicas_in_sync if strategy else 1
         self.built = True
 
     def call(self, batch: dict[str, Tensor], training: bool = False) -> dict[str, Tensor]:
@@ -63,4 +75,4 @@ class StabilityModel(keras.Model):  # type: ignore[misc]
         loss = sum(cross_entropy(y_pred[copy], y) for copy in supervised) / len(supervised)
         if self.run.alpha > 0:
             loss += ops.mean(x["alpha"]) * divergence(y_pred["clean"], y_pred["distorted"])
-        return loss
+        return loss / self.replicas  # their gradients are summed

@@ -17,9 +17,8 @@ PIXEL_STRIDE = 2  # input pixels per output cell of the pixel network
 COARSEST_STRIDE = 16  # inputs must be whole multiples of this
 
 _NORM_CELLS = 7
-_CONVOLUTION_REACH = 112
+_CONVOLUTION_REACH = 80
 _NORM_REACH = (_NORM_CELLS // 2 + 1) * COARSEST_STRIDE
-_BATCH_NORM_MOMENTUM = 0.9  # Keras's 0.99 lags too far behind in short runs
 
 _APPLICATIONS: dict[str, tuple[Callable[..., Any], Callable[[Tensor], Tensor]]] = {
     "inception-v3": (keras.applications.InceptionV3, lambda rgb: rgb / 127.5 - 1),
@@ -75,7 +74,7 @@ def _convolve(
     features: Tensor, channels: int, kernel: int = 3, strides: int = 1
 ) -> Tensor:  # fmt: skip
     features = layers.Conv2D(channels, kernel, strides, "same", use_bias=False)(features)
-    features = layers.BatchNormalization(momentum=_BATCH_NORM_MOMENTUM)(features)
+    features = layers.BatchNormalization()(features)
     return layers.ReLU()(features)
 
 
@@ -100,8 +99,9 @@ def _normalise_locally(image: Tensor) -> Tensor:
 
 def _encode(rgb: Tensor, settings: TrainSettings) -> list[Tensor]:
     """Return features at strides 4, 8 and 16."""
-    image = rgb / 127.5 - 1
-    features = _normalise_locally(image) if settings.local_norm else image
+    # In log space, a scanner's brightness is an offset and its gamma a gain: both cancel out.
+    density = ops.log(rgb / 255 + 0.05)
+    features = _normalise_locally(density) if settings.local_norm else density
     features = _convolve(features, settings.width, kernel=4, strides=2)
     scales = []
     for factor, depth in ((2, 1), (4, 1), (6, 2)):

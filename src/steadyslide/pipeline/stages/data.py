@@ -26,15 +26,15 @@ def split(project: Project) -> str:
             outside[0],
         )
     earlier = project.read(project.splits) if project.splits.exists() else {}
-    pinned = earlier["pinned"] if earlier.get("settings") == settings.model_dump() else {}
-    dealt = deal(entries, settings, pinned)
+    drawn = earlier["drawn"] if earlier.get("settings") == settings.model_dump() else {}
+    dealt = deal(entries, settings, drawn)
     slides = {
         entry.name: {"patient": entry.patient, "domain": entry.domain, "split": entry.split}
         for entry in sorted(dealt.entries, key=lambda entry: entry.name)
     }
     rows = [{"slide": name} | fields for name, fields in slides.items()]
     write_table(project.splits.with_suffix(".csv"), rows)
-    record = {"settings": settings.model_dump(), "pinned": dealt.pinned, "slides": slides}
+    record = {"settings": settings.model_dump(), "drawn": dealt.drawn, "slides": slides}
     write_json(project.splits, record)
     patients = Counter(split for split, _ in {(e.split, patient_key(e)) for e in dealt.entries})
     return "Patients: " + ", ".join(f"{patients[name]} {name}" for name in SPLITS) + "."

@@ -1,0 +1,231 @@
+# One pipeline serves every recipe. Change params.yaml, not this file.
+stages:
+  split:
+    cmd: steadyslide split
+    deps:
+      - data
+      - src/steadyslide/pipeline/stages/data.py
+      - src/steadyslide/pipeline/project.py
+      - src/steadyslide/cohort
+      - src/steadyslide/annotations
+      - src/steadyslide/slides
+      - src/steadyslide/batch
+      - src/steadyslide/settings
+      - src/steadyslide/files.py
+      - src/steadyslide/geometry.py
+    params: [split]
+    outs:
+      - splits:
+          persist: true
+
+  tile:
+    cmd: steadyslide tile
+    deps:
+      - data
+      - splits
+      - src/steadyslide/pipeline/stages/data.py
+      - src/steadyslide/tiles
+      - src/steadyslide/pipeline/project.py
+      - src/steadyslide/cohort
+      - src/steadyslide/annotations
+      - src/steadyslide/slides
+      - src/steadyslide/batch
+      - src/steadyslide/settings
+      - src/steadyslide/files.py
+      - src/steadyslide/geometry.py
+    params: [task, labels, tile]
+    outs:
+      - tiles:
+          persist: true
+
+  validate:
+    cmd: steadyslide validate
+    deps:
+      - tiles/slides.json
+      - src/steadyslide/pipeline/stages/validate.py
+      - src/steadyslide/quality
+      - src/steadyslide/tiles
+      - src/steadyslide/pipeline/project.py
+      - src/steadyslide/cohort
+      - src/steadyslide/annotations
+      - src/steadyslide/slides
+      - src/steadyslide/batch
+      - src/steadyslide/settings
+      - src/steadyslide/files.py
+      - src/steadyslide/geometry.py
+    params: [validate]
+    outs:
+      - reports/checks.json
+      - reports/data-docs
+
+  train:
+    foreach: ${runs}
+    do:
+      cmd: steadyslide train ${key}
+      deps:
+        - data
+        - tiles
+        - reports/checks.json
+        - src/steadyslide/pipeline/stages/train.py
+        - src/steadyslide/tracking/runs.py
+        - src/steadyslide/tracking/store.py
+        - src/steadyslide/training
+        - src/steadyslide/inference/bundle.py
+        - src/steadyslide/inference/card.py
+        - src/steadyslide/tiles
+        - src/steadyslide/stains.py
+        - src/steadyslide/pipeline/project.py
+        - src/steadyslide/cohort
+        - src/steadyslide/annotations
+        - src/steadyslide/slides
+        - src/steadyslide/batch
+        - src/steadyslide/settings
+        - src/steadyslide/files.py
+        - src/steadyslide/geometry.py
+      params: [name, train, "runs.${key}"]
+      outs:
+        - models/trained/${key}
+        - reports/curves/${key}.csv
+
+  evaluate:
+    foreach: ${runs}
+    do:
+      cmd: steadyslide evaluate ${key}
+      deps:
+        - data
+        - splits
+        - models/trained/${key}
+        - src/steadyslide/pipeline/stages/evaluate.py
+        - src/steadyslide/tracking/runs.py
+        - src/steadyslide/tracking/store.py
+        - src/steadyslide/report/figures.py
+        - src/steadyslide/pipeline/scores.py
+        - src/steadyslide/evaluation
+        - src/steadyslide/inference
+        - src/steadyslide/tiles
+        - src/steadyslide/stains.py
+        - src/steadyslide/pipeline/project.py
+        - src/steadyslide/cohort
+        - src/steadyslide/annotations
+        - src/steadyslide/slides
+        - src/steadyslide/batch
+        - src/steadyslide/settings
+        - src/steadyslide/files.py
+        - src/steadyslide/geometry.py
+      params: [labels, tile, evaluate]
+      outs:
+        - models/evaluated/${key}
+        - reports/roc/${key}.csv
+
+  baseline:
+    cmd: steadyslide baseline
+    deps:
+      - data
+      - splits
+      - reports/checks.json
+      - src/steadyslide/pipeline/stages/evaluate.py
+      - src/steadyslide/pipeline/scores.py
+      - src/steadyslide/evaluation
+      - src/steadyslide/inference
+      - src/steadyslide/tiles
+      - src/steadyslide/stains.py
+      - src/steadyslide/pipeline/project.py
+      - src/steadyslide/cohort
+      - src/steadyslide/annotations
+      - src/steadyslide/slides
+      - src/steadyslide/batch
+      - src/steadyslide/settings
+      - src/steadyslide/files.py
+      - src/steadyslide/geometry.py
+    params: [task, labels, tile, evaluate]
+    outs:
+      - models/baseline
+
+  search:
+    cmd: steadyslide search
+    deps:
+      - data
+      - tiles
+      - reports/checks.json
+      - src/steadyslide/pipeline/stages/train.py
+      - src/steadyslide/tracking/runs.py
+      - src/steadyslide/tracking/store.py
+      - src/steadyslide/training
+      - src/steadyslide/inference/bundle.py
+      - src/steadyslide/inference/card.py
+      - src/steadyslide/tiles
+      - src/steadyslide/stains.py
+      - src/steadyslide/pipeline/project.py
+      - src/steadyslide/cohort
+      - src/steadyslide/annotations
+      - src/steadyslide/slides
+      - src/steadyslide/batch
+      - src/steadyslide/settings
+      - src/steadyslide/files.py
+      - src/steadyslide/geometry.py
+    params: [name, train, search]
+    outs:
+      - reports/search.json
+
+  select:
+    cmd: steadyslide select
+    deps:
+      - models/evaluated
+      - models/baseline
+      - src/steadyslide/pipeline/stages/select.py
+      - src/steadyslide/pipeline/scores.py
+      - src/steadyslide/evaluation
+      - src/steadyslide/inference
+      - src/steadyslide/tiles
+      - src/steadyslide/stains.py
+      - src/steadyslide/pipeline/project.py
+      - src/steadyslide/cohort
+      - src/steadyslide/annotations
+      - src/steadyslide/slides
+      - src/steadyslide/batch
+      - src/steadyslide/settings
+      - src/steadyslide/files.py
+      - src/steadyslide/geometry.py
+    params: [runs, evaluate]
+    outs:
+      - models/best
+      - reports/comparison.json
+    metrics:
+      - reports/metrics.json
+
+  report:
+    cmd: steadyslide report
+    deps:
+      - tiles/slides.json
+      - models/trained
+      - models/evaluated
+      - models/best
+      - reports/comparison.json
+      - reports/search.json
+      - src/steadyslide/pipeline/stages/report.py
+      - src/steadyslide/report
+      - src/steadyslide/pipeline/scores.py
+      - src/steadyslide/evaluation
+      - src/steadyslide/inference
+      - src/steadyslide/tiles
+      - src/steadyslide/stains.py
+      - src/steadyslide/pipeline/project.py
+      - src/steadyslide/cohort
+      - src/steadyslide/annotations
+      - src/steadyslide/slides
+      - src/steadyslide/batch
+      - src/steadyslide/settings
+      - src/steadyslide/files.py
+      - src/steadyslide/geometry.py
+    outs:
+      - reports/index.html
+
+plots:
+  - reports/curves:
+      title: Validation BCE
+      x: epoch
+      y: val_bce
+  - reports/roc:
+      title: ROC on the real test domains
+      x: fpr
+      y: tpr

@@ -1,0 +1,81 @@
+from dataclasses import replace
+
+import numpy as np
+import pytest
+from PIL import Image
+from skimage.color import rgb2hed
+
+from steadyslide.batch.entry import Entry
+from steadyslide.evaluation.evaluating import Darkness, Evaluator
+from steadyslide.evaluation.stress import SIMULATIONS
+from steadyslide.evaluation.summary import summarise
+from steadyslide.geometry import Box
+from steadyslide.settings.params import Params
+from tests.models import purple_finder, scene
+
+
+def params(task="pixels", **evaluate):
+    labels = {"target": [255], "other": [0], "unlabelled": [9]}
+    fields = {"name": "a", "task": task, "runs": {"a": {}}, "labels": labels, "tile": {"size": 32}}
+    return Params.model_validate(fields | {"evaluate": evaluate})
+
+
+def entries(folder, test_mask):
+    image, ring = scene()
+    Image.fromarray(image).save(folder / "a.png")
+    Image.fromarray(ring).convert("L").save(folder / "val.png")
+    Image.fromarray(test_mask).save(folder / "test.png")
+    val = Entry(folder / "a.png", "a", folder / "val.png", None, "p", "d", "val", 1.0)
+    return [val, replace(val, name="b", annotation=folder / "test.png", split="test")]
+
+
+RING = scene()[1] * np.uint8(255)
+
+
+def test_scores_follow_the_labels_and_test_labels_leave_the_bundle_alone(tmp_path):
+    right, _ = Evaluator(entries(tmp_path, RING), params()).evaluate(purple_finder())
+    half = RING.copy()
+    half[240:] = 0  # half of the ring is now called wrongly: precision ½, recall 1
+    bundle, scores = Evaluator(entries(tmp_path, half), params()).evaluate(purple_finder())
+    assert bundle.digest == right.digest
+    assert summarise(scores.assign(seed=0))["test"]["d"]["f1"] == pytest.approx(2 / 3, abs=0.01)
+    half[240:] = 9
+    _, scores = Evaluator(entries(tmp_path, half), params()).evaluate(purple_finder())
+    assert summarise(scores.assign(seed=0))["test"]["d"]["f1"] > 0.98
+
+
+def test_target_on_glass_is_missed_and_reported_and_glass_is_not_scored(tmp_path):
+    mask = RING.copy()
+    mask[:16] = 255
+    _, scores = Evaluator(entries(tmp_path, mask), params()).evaluate(purple_finder())
+    found, lost = summarise(scores.assign(seed=0))["test"]["d"], 16 * 640 / np.count_nonzero(mask)
+    assert found["annotated_as_background"] == pytest.approx(lost, abs=0.01)
+    assert found["sensitivity"] == pytest.approx(1 - lost, abs=0.02)
+    assert scores.iloc[0][["tp", "fp", "fn", "tn"]].sum() == pytest.approx(576 * 416 / 4, rel=0.07)
+
+
+@pytest.mark.parametrize("task", ["pixels", "tiles"])
+def test_simulated_domains_are_named_so_and_darkness_finds_a_dark_target(tmp_path, task):
+    settings = params(task, stress=["defocus", "stain"])
+    evaluator = Evaluator(entries(tmp_path, RING), settings)
+    _, scores = evaluator.evaluate(Darkness.for_params(settings), tmp_path / "examples")
+    test = summarise(scores.assign(seed=0))["test"]
+    assert list(test) == [
+        "d",
+        *(f"d simulated {s} {n}" for s in ("defocus", "stain") for n in (1, 2, 3)),
+    ]
+    assert test["d"]["auc"] > 0.98
+    assert scores[["tp", "fp", "fn", "tn"]].sum(axis=1).nunique() == 1  # the same tissue in all
+    assert len(list((tmp_path / "examples").glob("*/*.jpg"))) == {"pixels": 3, "tiles": 5}[task]
+
+
+@pytest.mark.parametrize("stress", ["defocus", "scanner", "stain"])
+def test_severity_rises_and_validation_is_stressed_otherwise_than_test(stress):
+    image, box = scene()[0], Box(0, 0, 640, 480)
+    for simulations in (SIMULATIONS["val"][stress], SIMULATIONS["test"][stress]):
+        measure = (lambda rgb: rgb2hed(rgb)[..., 2]) if stress == "stain" else np.float32
+        changes = [
+            abs(measure(one(image, box, 1.0)) - measure(image)).mean() for one in simulations
+        ]
+        assert 0 < changes[0] < changes[1] < changes[2]
+    assert not set(SIMULATIONS["val"][stress]) & set(SIMULATIONS["test"][stress])

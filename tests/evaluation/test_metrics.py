@@ -1,0 +1,53 @@
+import numpy as np
+import pytest
+from sklearn.metrics import f1_score, roc_auc_score, roc_curve
+
+from steadyslide.evaluation import metrics
+from steadyslide.evaluation.calibration import choose_threshold, fit_calibration
+from steadyslide.inference.card import Calibration
+from steadyslide.settings.evaluation import EvaluateSettings
+
+RNG = np.random.default_rng(0)
+TRUE_LOGITS = RNG.normal(-1, 2, 200_000).astype(np.float32)
+IS_TARGET = RNG.random(200_000) < metrics.sigmoid(TRUE_LOGITS)
+RAW = (TRUE_LOGITS - 0.5) * 2  # overconfident, and shifted
+COUNTS = metrics.histogram(RAW, IS_TARGET)
+
+
+def test_auc_and_roc_agree_with_scikit_learn():
+    assert metrics.auc(COUNTS) == pytest.approx(roc_auc_score(IS_TARGET, RAW), abs=1e-4)
+    false_rate, true_rate = metrics.roc(COUNTS)
+    assert np.trapezoid(true_rate, false_rate) == pytest.approx(metrics.auc(COUNTS))
+
+
+def test_ties_count_half_and_one_class_has_no_auc():
+    assert metrics.auc(metrics.histogram(np.zeros(4, np.float32), np.arange(4) < 1)) == 0.5
+    assert np.isnan(metrics.auc(metrics.histogram(RAW[:5], np.ones(5, bool))))
+
+
+def test_calibration_undoes_a_known_distortion():
+    calibration = fit_calibration(COUNTS)
+    assert (calibration.slope, calibration.intercept) == pytest.approx((0.5, 0.5), abs=0.02)
+    assert metrics.calibration_error(metrics.histogram(TRUE_LOGITS, IS_TARGET)) < 0.005
+    sure = metrics.histogram(np.full(10, np.log(9), np.float32), np.arange(10) < 6)
+    assert metrics.calibration_error(sure) == pytest.approx(0.3, abs=0.002)
+
+
+def test_a_model_worse_than_chance_is_not_flipped():
+    assert fit_calibration(COUNTS[::-1]) == Calibration()
+
+
+def called(**settings):
+    calibration = Calibration(slope=0.5, intercept=0.5)
+    threshold = choose_threshold(COUNTS, calibration, EvaluateSettings(**settings))
+    return metrics.sigmoid(TRUE_LOGITS) >= threshold
+
+
+def test_each_threshold_rule_reaches_its_aim():
+    false_rate, true_rate, _ = roc_curve(IS_TARGET, RAW)
+    youden = called(threshold="youden")
+    reached = youden[IS_TARGET].mean() - youden[~IS_TARGET].mean()
+    assert reached == pytest.approx((true_rate - false_rate).max(), abs=1e-3)
+    best_f1 = max(f1_score(IS_TARGET, cut < RAW) for cut in np.arange(-3, 0, 0.25))
+    assert f1_score(IS_TARGET, called(threshold="f1")) > best_f1 - 1e-3
+    assert 0.9 <= called(threshold="sensitivity", sensitivity=0.9)[IS_TARGET].mean() < 0.905

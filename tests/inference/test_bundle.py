@@ -1,0 +1,41 @@
+import hashlib
+import json
+
+import pytest
+
+from steadyslide.errors import BundleError
+from steadyslide.inference.bundle import load_bundle
+from tests.models import purple_finder
+
+
+def test_a_saved_bundle_comes_back_the_same(tmp_path):
+    bundle = purple_finder(threshold=0.3)
+    bundle.save(tmp_path)
+    assert load_bundle(tmp_path).digest == bundle.digest != purple_finder().digest
+
+
+@pytest.mark.parametrize(
+    ("changes", "graph", "message"),
+    [
+        ({"format_version": 2, "novelty": 1}, None, r"model.json has format version 2.*Upgrade"),
+        ({"threshold": 7}, None, r"model.json is damaged \(threshold"),
+        ({"window": {"size": 32, "cell": 4, "align": 16, "halo": 0}}, None, "does not fit"),
+        ({}, b"cut", "model.onnx is damaged"),
+        ({"onnx_sha256": hashlib.sha256(b"cut").hexdigest()}, b"cut", "model.onnx does not run"),
+    ],
+)
+def test_a_damaged_or_newer_bundle_is_refused_by_name(tmp_path, changes, graph, message):
+    purple_finder().save(tmp_path)
+    card = tmp_path / "model.json"
+    card.write_text(json.dumps(json.loads(card.read_text()) | changes))
+    if graph:
+        (tmp_path / "model.onnx").write_bytes(graph)
+    with pytest.raises(BundleError, match=message):
+        load_bundle(tmp_path)
+
+
+@pytest.mark.parametrize("text", ["", "[]", "{", '{"name": "a"}', "[" * 100_000])
+def test_a_card_that_is_no_card_is_refused(tmp_path, text):
+    (tmp_path / "model.json").write_text(text)
+    with pytest.raises(BundleError, match=r"model.json is damaged"):
+        load_bundle(tmp_path)

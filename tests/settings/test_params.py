@@ -1,0 +1,67 @@
+import pytest
+
+from steadyslide.errors import SettingsError
+from steadyslide.pipeline.scaffold import project_files, recipes
+from steadyslide.settings.base import load_settings
+from steadyslide.settings.params import Params
+
+MINIMAL = "name: a\ntask: pixels\nruns: {plain: {}}\n"
+
+
+def load(tmp_path, text):
+    (tmp_path / "params.yaml").write_text(text)
+    return load_settings(Params, tmp_path / "params.yaml")
+
+
+@pytest.mark.parametrize("recipe", recipes())
+def test_each_recipe_has_all_three_kinds_of_run(tmp_path, recipe):
+    params = load(tmp_path, project_files(recipe)["params.yaml"])
+    assert {run.kind for run in params.runs.values()} == {"plain", "augmentation", "stability"}
+
+
+def test_the_thesis_recipe_has_the_thesiss_settings(tmp_path):
+    params = load(tmp_path, project_files("thesis")["params.yaml"])
+    train, tile = params.train, params.tile
+    assert (tile.size, tile.mpp, tile.partly_covered, params.split.val) == (
+        128,
+        0.2276,
+        "other",
+        0.4,
+    )
+    assert (tile.background.max_mode_share, tile.background.min_edge) == (0.85, 40)
+    assert (train.epochs, train.batch_size, train.optimizer) == (15, 64, "sgd")
+    assert (train.learning_rate, train.momentum, train.decay) == (1e-3, 0.9, 1e-6)
+    models = {(r.alpha, r.distortion) for r in params.runs.values() if r.supervise == "clean"}
+    assert models == {(0, "none"), (1, "d1"), (1, "d3"), (1, "d4")} | {
+        (a, "d2") for a in (1, 2, 10, 100)
+    }
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        (MINIMAL + "train: {epoch: 3}", "train.epoch: unknown key; did you mean epochs?"),
+        (MINIMAL + "colour: red", "colour: unknown key"),
+        (MINIMAL + "tile: {mpp: '1'}", "tile.mpp: Input should be a valid number (found '1')"),
+        (MINIMAL + "tile: {mpp: .nan}", "tile.mpp"),
+        (MINIMAL + "train: {network: resnet50}", "task pixels needs network compact"),
+        (MINIMAL + "search: {vary: {rate: [1]}}", "rate: unknown key"),
+        (MINIMAL + "name: b", "duplicate key"),
+        (MINIMAL.replace("{}", "{alpha: 1}"), "need a distortion"),
+        (MINIMAL.replace("{}", "{train: {widht: 8}}"), "runs.plain.train.widht: unknown key"),
+        (MINIMAL.replace("plain", "../up"), "should match pattern"),
+        ("a: [", "not valid YAML"),
+    ],
+)
+def test_a_slip_is_named(tmp_path, text, message):
+    with pytest.raises(SettingsError) as error:
+        load(tmp_path, text)
+    assert message in str(error.value)
+    assert "params.yaml" in str(error.value)
+
+
+def test_a_run_overrides_training_and_exponents_need_no_point(tmp_path):
+    params = load(
+        tmp_path, MINIMAL.replace("{}", "{train: {learning_rate: 1e-3}}") + "train: {epochs: 2}"
+    )
+    assert (params.train_for("plain").learning_rate, params.train_for("plain").epochs) == (0.001, 2)

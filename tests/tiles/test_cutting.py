@@ -1,0 +1,97 @@
+import json
+from dataclasses import replace
+
+import numpy as np
+import pandas as pd
+import pytest
+import shapely
+from PIL import Image
+
+from steadyslide.batch.entry import Entry
+from steadyslide.errors import SlideError
+from steadyslide.settings.data import BackgroundSettings, TileSettings
+from steadyslide.settings.labels import LabelSettings
+from steadyslide.tiles.cohort import Tiler, read_listing
+from steadyslide.tiles.shards import TileStore
+from tests.models import scene
+from tests.slides.made import damage, write_svs
+
+
+@pytest.fixture
+def entry(tmp_path):
+    """A 20 × 15 grid of 32 px tiles: a rim of glass, and an outline around 3 × 2 whole tiles."""
+    Image.fromarray(scene()[0]).save(tmp_path / "a.png")
+    outline = shapely.geometry.mapping(shapely.box(90, 90, 200, 170))
+    (tmp_path / "a.geojson").write_text(json.dumps({"type": "Feature", "geometry": outline}))
+    return Entry(tmp_path / "a.png", "a.png", tmp_path / "a.geojson", None, "p", "d", "train", 1.0)
+
+
+def tile(folder, entries, task="tiles", **settings):
+    tiler = Tiler(folder / "tiles", task, TileSettings(size=32, **settings), LabelSettings())
+    return tiler.tile_cohort(entries), read_listing(folder / "tiles")
+
+
+def test_only_tiles_wholly_inside_are_target_and_every_tile_is_accounted_for(tmp_path, entry):
+    _, (slide,) = tile(tmp_path, [entry])
+    assert (slide.facts.planned, slide.facts.target, slide.facts.other) == (300, 6, 18 * 13 - 20)
+    assert slide.facts.rejected == {"background": 300 - 18 * 13, "partly covered": 14}
+    index = pd.read_parquet(tmp_path / "tiles" / slide.shard / "index.parquet")
+    assert set(zip(*index[index.label == 1][["x", "y"]].to_numpy().T, strict=True)) == {
+        (x, y) for x in (96, 128, 160) for y in (96, 128)
+    }
+
+
+def test_the_thesis_labels_partly_covered_tiles_0_and_judges_background_by_tile(tmp_path, entry):
+    image = scene()[0]
+    image[::2, 32:-32, :] //= 2  # sharp edges, in all but the left and right columns of tiles
+    Image.fromarray(image).save(entry.slide)
+    rule = BackgroundSettings(rule="thesis")
+    _, (slide,) = tile(tmp_path, [entry], partly_covered="other", background=rule)
+    assert (slide.facts.target, slide.facts.other) == (6, 18 * 15 - 6)
+    assert slide.facts.rejected == {"background": 30}
+
+
+def test_stored_tiles_are_the_slides_own_pixels_and_labels(tmp_path, entry):
+    _, (slide,) = tile(tmp_path, [entry], "pixels")
+    store, image = TileStore.open([tmp_path / "tiles" / slide.shard], 32), scene()[0]
+    target = np.zeros(image.shape[:2], bool)
+    target[90:170, 90:200] = True
+    for row in store.index.itertuples():
+        at = np.s_[row.row * 32 : row.row * 32 + 32, row.column * 32 : row.column * 32 + 32]
+        assert (store.pixels(0, row.position) == image[at]).all()
+        assert ((store.labels(0, row.position) == 1) == target[at]).all()
+    assert slide.facts.target == 80 * 110
+    assert len(list((tmp_path / "tiles" / slide.shard).iterdir())) == 4
+
+
+def test_only_new_work_is_done_and_stale_shards_go(tmp_path, entry):
+    Image.fromarray(scene(seed=1)[0]).save(tmp_path / "b.png")
+    both = [entry, replace(entry, slide=tmp_path / "b.png", name="b.png")]
+    assert tile(tmp_path, [entry])[0] == 1
+    (tmp_path / "tiles" / "notes").mkdir()
+    assert tile(tmp_path, both)[0] == 1
+    assert tile(tmp_path, both)[0] == 0
+    assert tile(tmp_path, [replace(entry, mpp=0.9), both[1]])[0] == 1
+    entry.annotation.write_text(entry.annotation.read_text().replace("200", "230"))
+    assert tile(tmp_path, both)[0] == 2
+    assert tile(tmp_path, both, partly_covered="other")[0] == 2
+    assert len(list((tmp_path / "tiles").iterdir())) == 4
+    assert (tmp_path / "tiles" / "notes").exists()
+
+
+def test_a_label_holds_for_the_whole_image(tmp_path, entry):
+    _, (slide,) = tile(tmp_path, [replace(entry, annotation=None, label="Epithelium")])
+    assert (slide.facts.target, slide.facts.other) == (18 * 13, 0)
+
+
+def test_damaged_tiles_are_rejected_by_name(tmp_path, entry):
+    slide = write_svs(tmp_path / "a.svs", scene()[0], mpp=1.0)
+    damage(slide, 4)  # the JPEG tile from 240 to 480 on both axes
+    _, (tiled,) = tile(tmp_path, [replace(entry, slide=slide)])
+    assert tiled.facts.rejected["unreadable"] == 8 * 8
+
+
+def test_a_slide_without_pixel_size_stops_tiling_and_leaves_no_part(tmp_path, entry):
+    with pytest.raises(SlideError, match=r"a\.png.*µm/px"):
+        tile(tmp_path, [replace(entry, mpp=None)])
+    assert not list((tmp_path / "tiles").iterdir())

@@ -1,0 +1,145 @@
+import hashlib
+import pickle
+import sys
+
+import keras
+import numpy as np
+import pytest
+
+from steadyslide.errors import TrainingError
+from steadyslide.inference.bundle import Bundle
+from steadyslide.inference.card import ModelCard
+from steadyslide.settings.training import RunSettings, TrainSettings
+from steadyslide.training.export import export_graph, window_of
+from steadyslide.training.fitting import Job, best_epoch, fit
+from steadyslide.training.networks import build_network, load_start_weights
+from tests.commands import run
+from tests.models import scene
+
+STABILITY = RunSettings(alpha=1, distortion="stain", supervise="both")
+
+
+def job(store, task="tiles", seed=0, run=STABILITY, **train):
+    small = {"network": "five-conv", "width": 4, "epochs": 3, "steps_per_epoch": 6, "batch_size": 8}
+    return Job("test", task, 1.0, store, store, TrainSettings(**small | train), run, seed)
+
+
+def weights(network):
+    return np.concatenate([values.ravel() for values in network.get_weights()])
+
+
+def bundle_of(network, task, size, settings):
+    graph, window = export_graph(network), window_of(task, size, settings)
+    sha256 = hashlib.sha256(graph).hexdigest()
+    card = ModelCard(
+        name="a", task=task, classes=["a", "b"], mpp=1, window=window, onnx_sha256=sha256
+    )
+    return Bundle(card, graph)
+
+
+def test_the_seed_decides_the_result_also_across_an_interruption(store_of, tmp_path):
+    store, seen = store_of("tiles"), []
+    whole, history = fit(job(store), tmp_path / "whole", lambda _: None)
+
+    def interrupt(_):
+        raise KeyboardInterrupt
+
+    with pytest.raises(KeyboardInterrupt):
+        fit(job(store), tmp_path / "resumed", interrupt)
+    resumed, resumed_history = fit(job(store), tmp_path / "resumed", seen.append)
+    assert [epoch["epoch"] for epoch in seen] == [2, 3]
+    assert resumed_history == history
+    assert np.array_equal(weights(resumed), weights(whole))
+    finished, _ = fit(job(store), tmp_path / "resumed", interrupt)
+    assert np.array_equal(weights(finished), weights(whole))
+    assert fit(job(store, seed=1), tmp_path / "other", lambda _: None)[1] != history
+
+
+def test_the_pixel_network_learns_and_its_export_needs_no_more_than_its_halo(store_of, tmp_path):
+    settings = {"network": "compact", "steps_per_epoch": 50, "learning_rate": 0.02}
+    pixel_job = job(store_of("pixels", 64), "pixels", run=RunSettings(), **settings)
+    network, history = fit(pixel_job, tmp_path, lambda _: None)
+    assert best_epoch(history)["val_bce"] < 0.3 < history[0]["loss"]
+    bundle = bundle_of(network, "pixels", 64, pixel_job.settings)
+    image = scene()[0][None]
+    whole = bundle.logits(image)
+    assert np.allclose(whole, network.predict_on_batch(np.float32(image))[..., 0], atol=1e-3)
+    halo = bundle.card.window.halo
+    part = bundle.logits(image[:, 192 - halo : 256 + halo, 256 - halo : 320 + halo])
+    core = np.s_[halo // 2 : -halo // 2]
+    assert np.allclose(part[0, core, core], whole[0, 96:128, 128:160], atol=1e-5)
+
+
+def test_the_best_epoch_is_kept_and_not_the_last(store_of, tmp_path, monkeypatch):
+    scores, snapshots = iter([0.5, 0.2, 0.4]), []
+
+    def scripted(network, *_):
+        snapshots.append(weights(network))
+        return next(scores)
+
+    monkeypatch.setattr("steadyslide.training.fitting._validation_bce", scripted)
+    network, _ = fit(job(store_of("tiles"), run=RunSettings()), tmp_path, lambda _: None)
+    assert [np.array_equal(weights(network), one) for one in snapshots] == [False, True, False]
+
+
+def test_a_loss_that_is_not_finite_stops_the_run(store_of, tmp_path):
+    runaway = job(store_of("tiles"), run=RunSettings(), optimizer="sgd", learning_rate=1e30)
+    with pytest.raises(
+        TrainingError, match=r"became (nan|inf) in epoch 1. Lower train.learning_rate"
+    ):
+        fit(runaway, tmp_path, lambda _: None)
+
+
+@pytest.mark.parametrize("name", ["compact", "inception-v3", "resnet50", "inception-resnet-v2"])
+def test_every_architecture_trains_and_exports(store_of, tmp_path, name):
+    store = store_of("tiles", 80)
+    few = {"epochs": 1, "steps_per_epoch": 3, "batch_size": 2, "validation_tiles": 2}
+    tile_job = job(store, network=name, optimizer="sgd", learning_rate=1e-4, **few)
+    keras.utils.set_random_seed(0)
+    start = build_network("tiles", 80, tile_job.settings).get_weights()[-2]
+    network, _ = fit(tile_job, tmp_path, lambda _: None)
+    assert 0 < np.abs(network.get_weights()[-2] - start).max() < 0.1
+    if name in ("compact", "resnet50"):  # the others have no further kinds of layer worth a minute
+        tiles = np.stack([store.pixels(0, 0), store.pixels(0, 40)])
+        exported = bundle_of(network, "tiles", 80, tile_job.settings).logits(tiles)
+        expected = network.predict_on_batch(np.float32(tiles))[..., 0]
+        assert np.allclose(exported, expected, atol=1e-3, rtol=1e-3)
+
+
+def test_training_starts_from_a_runs_weights_or_an_applications(tmp_path):
+    path = tmp_path / "start.weights.h5"
+    small = TrainSettings(network="five-conv", width=4)
+    source, target = build_network("tiles", 32, small), build_network("tiles", 32, small)
+    source.save_weights(path)
+    load_start_weights(target, path)
+    assert np.array_equal(weights(source), weights(target))
+    resnet = build_network("tiles", 32, TrainSettings(network="resnet50"))
+    with pytest.raises(TrainingError, match=r"Cannot start from .*start.weights.h5"):
+        load_start_weights(resnet, path)
+    published = keras.applications.ResNet50(include_top=False, weights=None)
+    published.save_weights(path)
+    load_start_weights(resnet, path)
+    assert np.array_equal(weights(resnet.get_layer("resnet50")), weights(published))
+
+
+TWO_DEVICES = """
+import pickle, sys, pathlib, numpy, tensorflow as tf
+cpu = tf.config.list_physical_devices("CPU")[0]
+tf.config.set_logical_device_configuration(cpu, [tf.config.LogicalDeviceConfiguration()] * 2)
+from steadyslide.training.fitting import fit
+job = pickle.loads(pathlib.Path("job").read_bytes())
+results = [fit(job, pathlib.Path(str(n)), print, ["CPU:0", "CPU:1"][:n]) for n in (1, 2)]
+assert not {"dvc", "mlflow"} & sys.modules.keys()
+pathlib.Path("results").write_bytes(pickle.dumps([(n.get_weights(), h) for n, h in results]))
+"""
+
+
+def test_two_devices_give_one_devices_result(store_of, tmp_path):
+    shared = job(
+        store_of("tiles"), epochs=1, steps_per_epoch=4, optimizer="sgd", learning_rate=0.01
+    )
+    (tmp_path / "job").write_bytes(pickle.dumps(shared))
+    run(sys.executable, "-c", TWO_DEVICES, cwd=tmp_path)
+    (one, one_history), (two, two_history) = pickle.loads((tmp_path / "results").read_bytes())
+    assert two_history[0] == pytest.approx(one_history[0], rel=1e-3)
+    assert all(np.allclose(a, b, atol=1e-3) for a, b in zip(one, two, strict=True))
