@@ -1,9 +1,11 @@
 """Cell counts against synthetic truth, and detection F on real CD3/CD8 crops.
 
-Run from the project's root, with the real data in ../shared: python -m benchmarks.readouts_cells
+Run from the project's root, with the real data in ../shared:
+python -m benchmarks.readouts_cells [CELL_MODEL]
 """
 
 import json
+import sys
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
@@ -11,6 +13,7 @@ import numpy as np
 
 from steadyslide.cohort.demo.cohort import write_demo
 from steadyslide.cohort.manifest import read_manifest
+from steadyslide.inference.bundle import load_bundle
 from tests.readouts.phantoms import lymphocytes, measure, strip
 from tests.readouts.real_cells import f_score, halves, score
 
@@ -40,8 +43,10 @@ def synthetic(folder):
 
 def real(folder):
     rng = np.random.default_rng(0)
+    model = load_bundle(Path(sys.argv[1])) if sys.argv[1:] else None
     for name, entries in zip(("tuning", "other"), halves(Path("../shared")), strict=True):
-        rows, patients = score(entries, folder), np.array([entry.patient for entry in entries])
+        rows = score(entries, folder, cells=model)
+        patients = np.array([entry.patient for entry in entries])
         totals = np.array([rows[patients == one].sum(axis=0) for one in np.unique(patients)])
         low, high = np.percentile(
             [f_score(rng.choice(totals, len(totals))) for _ in range(2000)], [2.5, 97.5]

@@ -49,7 +49,8 @@ def phantoms(folder):
     print("shape | mean height error | worst slide | length error | not measurable")
     for name, rows in results.items():
         error, length, rest = np.mean(rows, axis=0)
-        print(f"{name} | {error:.3f} | {np.max(rows, 0)[0]:.3f} | {length:.1%} | {rest:.1%}")
+        length = "unknown" if np.isnan(length) else f"{length:.1%}"
+        print(f"{name} | {error:.3f} | {np.max(rows, 0)[0]:.3f} | {length} | {rest:.1%}")
 
 
 def demo(folder):

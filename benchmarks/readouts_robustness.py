@@ -9,7 +9,9 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 
 import numpy as np
+from PIL import Image
 
+from steadyslide.batch.folders import read_summary
 from steadyslide.batch.table import flatten
 from steadyslide.cohort.demo.cohort import write_demo
 from steadyslide.cohort.demo.ndpi import write_ndpi
@@ -19,6 +21,7 @@ from steadyslide.settings.labels import LabelSettings
 from steadyslide.settings.readouts import MeasureSettings, StainSettings
 from steadyslide.slides.slide import open_slide
 from tests.readouts.phantoms import measure
+from tests.readouts.real_cells import f_score, halves, score
 
 SHIFTS = {
     "mild defocus": SIMULATIONS["test"]["defocus"][0],
@@ -61,6 +64,22 @@ def shifts(folder):
         print(key, *cells or [f"at most {np.max(list(by_shift.values()))}"], sep=" | ")
 
 
+def real_cells(folder):
+    _, entries = halves(Path("../shared"))
+    print("real crops | detections | F")
+    for name, shift in {"clean": lambda pixels, *_: pixels, **SHIFTS}.items():
+        (own := folder / name).mkdir()
+        crops = [replace(entry, slide=own / f"{entry.slide.stem}.png") for entry in entries]
+        for entry, crop in zip(entries, crops, strict=True):
+            pixels = shift(np.asarray(Image.open(entry.slide)), None, entry.mpp)
+            Image.fromarray(pixels).save(crop.slide)
+        rows = score(crops, own)
+        count = sum(
+            sum(read_summary(own / "out" / one.slide.stem)["cells"].values()) for one in crops
+        )
+        print(f"{name} | {count} | {f_score(rows):.3f}")
+
+
 def without_dab(folder):
     labels = LabelSettings(target=[2], other=[1], unlabelled=[0])
     usual = MeasureSettings(labels=labels)
@@ -80,6 +99,6 @@ def without_dab(folder):
 
 
 if __name__ == "__main__":
-    for part in shifts, without_dab:
+    for part in shifts, real_cells, without_dab:
         with TemporaryDirectory() as name:
             part(Path(name))

@@ -22,7 +22,7 @@ SIDE = 12_288
 
 
 def build(folder):
-    """Repeat a demo biopsy; and real tumour, whose epithelium is thousands of islands."""
+    """Repeat a demo biopsy; and real tumour, whose epithelium is many islands."""
     write_demo(folder / "demo")
     for marker in "p16", "cd3":
         with open_slide(folder / f"demo/slides/synthetic_11_{marker}.ndpi") as slide:

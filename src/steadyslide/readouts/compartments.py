@@ -12,7 +12,7 @@ from steadyslide.readouts.filters import grown
 _EDGE_UM = 12  # how far the tissue mask, made on an overview, may miss the true edge
 _GLASS = 0.03 * PER_DENSITY
 _CLEFT_UM = 6  # narrower gaps, between fibres and cells, are tissue
-_LUMEN_UM = 24
+_LUMEN_UM = 16
 _RIM_UM = 12
 
 
