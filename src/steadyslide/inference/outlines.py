@@ -7,44 +7,85 @@ from typing import Any
 import cv2
 import numpy as np
 import shapely
-from contourpy import FillType, contour_generator
+from contourpy import LineType, contour_generator
 from numpy.typing import NDArray
 from shapely import Polygon
 
 from steadyslide.geometry import Grid, Mask
 
-# In mask pixels. Two outlines are at least √½ apart, so moving each by less than half keeps them so.
+# In mask pixels. Two outlines are √½ or more apart, so moving each by under half keeps them so.
 TOLERANCE = 0.35
+
+Line = NDArray[np.float64]
+Geometries = NDArray[Any]
 
 
 def trace_outlines(bands: Iterable[Mask], grid: Grid) -> list[Polygon]:
     """Return level-0 polygons that hold exactly the centres of the mask's pixels."""
-    whole, cut = [], []
+    rings, cut = [], []
     blank = np.zeros((1, grid.width), bool)
     above, top = blank, -1
     for band in chain(bands, [blank]):
-        # Neighbouring bands share a row, so that their pieces meet edge to edge.
-        pieces = _trace(np.concatenate([above, band]), top)
-        _, highest, _, lowest = shapely.bounds(pieces).T
-        at_seam = (highest == top + 0.5) | (lowest == top + len(band) + 0.5)
-        whole.append(pieces[~at_seam])
-        cut.append(pieces[at_seam])
+        # Neighbouring bands share a row, so that their lines meet end to end.
+        lines = _trace(np.concatenate([above, band]), top)
+        closed, cut = _joined(cut + lines)
+        if closed:
+            rings.append(_simplified(closed, grid))
         above, top = band[-1:], top + len(band)
-    joined = shapely.get_parts(shapely.coverage_union_all(np.concatenate(cut)))
-    polygons = np.concatenate([*whole, joined[~shapely.is_empty(joined)]])
-    polygons = shapely.simplify(shapely.normalize(polygons), TOLERANCE, preserve_topology=False)
-    polygons = polygons[np.lexsort(shapely.bounds(polygons).T[[2, 3, 0, 1]])]
-    return list(shapely.transform(polygons, lambda xy: xy * (grid.scale_x, grid.scale_y)))
+    return _nested(np.concatenate(rings)) if rings else []
 
 
-def _trace(rows: Mask, top: int) -> NDArray[Any]:
+def _trace(rows: Mask, top: int) -> list[Line]:
+    """Return lines that run anticlockwise around the mask, and clockwise around its holes."""
     left, _, width, _ = cv2.boundingRect(rows.view(np.uint8))
     if not width:
-        return np.empty(0, object)
+        return []
     framed = np.pad(rows[:, left : left + width], ((0, 0), (1, 1)))
-    contours = contour_generator(z=framed, fill_type=FillType.ChunkCombinedOffsetOffset)
-    filled: Any = contours.filled(0.5, 2)
-    (points,), (ring_starts,), (polygon_starts,) = filled
+    lines: Any = contour_generator(z=framed, line_type=LineType.ChunkCombinedOffset).lines(0.5)
+    (points,), (starts,) = lines
     points += (left - 0.5, top + 0.5)
-    offsets = ring_starts.astype(np.int64), polygon_starts.astype(np.int64)
-    return np.asarray(shapely.from_ragged_array(shapely.GeometryType.POLYGON, points, offsets))
+    return np.split(points, starts[1:-1])
+
+
+def _joined(lines: list[Line]) -> tuple[list[Line], list[Line]]:
+    """Join lines end to start; return those that close, and those that go on in the next band."""
+    by_start = {line[0].tobytes(): line for line in lines}
+    ends = {line[-1].tobytes() for line in lines}
+    closed: list[Line] = []
+    cut: list[Line] = []
+    for start in sorted(by_start, key=ends.__contains__):  # loose ends first
+        parts, at = [], start
+        while (line := by_start.pop(at, None)) is not None:
+            parts.append(line[1:] if parts else line)
+            at = line[-1].tobytes()
+        if parts:
+            (closed if at == start else cut).append(np.concatenate(parts))
+    return closed, cut
+
+
+def _simplified(lines: list[Line], grid: Grid) -> Geometries:
+    numbers = np.repeat(np.arange(len(lines)), [len(line) for line in lines])
+    rings = shapely.linearrings(np.concatenate(lines), indices=numbers)
+    is_shell = shapely.is_ccw(rings)
+    # Normalising moves a ring's start to its lowest corner, whichever band it began in.
+    rings = shapely.normalize(rings)
+    rings[~is_shell] = shapely.reverse(rings[~is_shell])
+    rings = shapely.simplify(rings, TOLERANCE, preserve_topology=False)
+    return np.asarray(shapely.transform(rings, lambda xy: xy * (grid.scale_x, grid.scale_y)))
+
+
+def _nested(rings: Geometries) -> list[Polygon]:
+    """Give each hole, which now runs anticlockwise, to the smallest shell around it."""
+    rings = rings[np.lexsort(shapely.bounds(rings).T[[2, 3, 0, 1]])]
+    is_hole = shapely.is_ccw(rings)
+    shells, holes = rings[~is_hole], rings[is_hole]
+    filled = shapely.polygons(shells)
+    largest_first = np.argsort(-shapely.area(filled))
+    corners = shapely.STRtree(shapely.get_point(holes, 0))
+    owners = np.empty(len(holes), np.intp)
+    for shell in largest_first:
+        owners[corners.query(filled[shell], "contains")] = shell
+    del filled
+    numbers = np.concatenate([np.arange(len(shells)), owners])
+    order = np.argsort(numbers, kind="stable")
+    return list(shapely.polygons(np.concatenate([shells, holes])[order], indices=numbers[order]))

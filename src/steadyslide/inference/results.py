@@ -30,7 +30,7 @@ from steadyslide.slides.tissue import Tissue, find_tissue
 
 Export = Literal["geojson", "ndpa"]
 
-_TRACED_CELLS = 4_000_000  # per band; tracing takes some 40 bytes for each
+_TRACED_CELLS = 500_000  # per band; tracing takes some 40 bytes for each
 
 
 def segment_slides(

@@ -2,13 +2,16 @@
 
 import hashlib
 from collections import Counter
+from collections.abc import Iterator
 from contextlib import nullcontext
 from dataclasses import dataclass
+from itertools import product
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
+from numpy.typing import NDArray
 from pydantic import BaseModel
 
 from steadyslide.annotations.truth import OTHER, TARGET, UNLABELLED, Truth
@@ -25,6 +28,8 @@ from steadyslide.tiles.labels import Labels, is_background, load_labels, mark_gl
 
 FACTS = "facts.json"
 _BLOCK_SIDE = 1024
+# Neighbouring blocks go to one thread, or each thread would decode NDPI's wide strips anew.
+_BLOCKS_PER_RUN = 4
 
 
 class SlideFacts(BaseModel, frozen=True):
@@ -69,18 +74,37 @@ def cut_slide(
         grid = slide.grid(settings.mpp)
         truth = load_labels(entry, slide, labels)
         cutter = _Cutter(slide, grid, find_tissue(slide), truth, entry.has_labels, task, settings)
-        blocks = grid.coarsened(settings.size).box.blocks(max(_BLOCK_SIDE // settings.size, 1))
+        side = max(_BLOCK_SIDE // settings.size, 1)
+        runs = _runs(grid.coarsened(settings.size).box, side)
         tiles: list[_Tile] = []
-        for block_tiles, contents in in_threads(cutter.cut, blocks):
-            tiles += block_tiles
-            for pixels, pixel_labels in contents:
-                pixel_file.write(pixels.data)
+        for run in in_threads(lambda run: [cutter.cut(block) for block in run.blocks(side)], runs):
+            for block_tiles, pixels, pixel_labels in run:
+                tiles += block_tiles
+                pixel_file.write(pixels)
                 if label_file:
-                    label_file.write(pixel_labels.data)
+                    label_file.write(pixel_labels)
     index = pd.DataFrame(tiles)
     is_kept = index.reason == ""
     index.assign(position=is_kept.cumsum().where(is_kept, 0) - 1).to_parquet(folder / shards.INDEX)
     write_text(folder / FACTS, cutter.facts(index).model_dump_json(indent=2))
+
+
+def _runs(whole: Box, side: int) -> Iterator[Box]:
+    length = _BLOCKS_PER_RUN * side
+    for y, x in product(range(0, whole.height, side), range(0, whole.width, length)):
+        yield Box(x, y, length, side).clipped(whole)
+
+
+def _as_tiles(array: NDArray[Any], size: int) -> NDArray[Any]:
+    """Return a view that is indexed by a tile's row and column."""
+    height, width, *channels = array.shape
+    return array.reshape(height // size, size, width // size, size, *channels).swapaxes(1, 2)
+
+
+def _count_per_tile(mask: Mask, size: int) -> NDArray[np.int64]:
+    rows = mask.view(np.uint8).reshape(-1, size, mask.shape[1])
+    columns = rows.sum(1, np.uint16) if mask.any() else rows[:, 0]
+    return np.asarray(columns.reshape(len(rows), -1, size).sum(2, np.int64))
 
 
 @dataclass(frozen=True)
@@ -93,57 +117,70 @@ class _Cutter:
     task: Task
     settings: TileSettings
 
-    def cut(self, block: Box) -> tuple[list[_Tile], list[tuple[Pixels, Pixels]]]:
+    def cut(self, block: Box) -> tuple[list[_Tile], memoryview, memoryview]:
         """Return all the tiles of a block, and the pixels and labels of those that are kept."""
         size, grid = self.settings.size, self.grid
         region = block.refined(size)
         tissue, labels = self.tissue.window(grid, region), self.truth.window(grid, region)
-        is_glass = self.settings.background.rule == "tissue" and not tissue.any()
-        pixels = None if is_glass else self.slide.read(grid, region)
-        damaged = self._damage_in(region)
-        if self.task == "pixels" and self.has_labels and not is_glass:
-            inside = region.clipped(grid.box).within(region)
-            labels[inside] = mark_glass(labels[inside], tissue[inside])
-        tiles, contents = [], []
-        for box in region.blocks(size):
-            at = box.within(region)
-            label, reason = UNLABELLED, "background"
-            if any(not box.clipped(damage).is_empty for damage in damaged):
-                reason = "unreadable"
-            elif pixels is not None:
-                label, reason = self._judge(box, pixels[at], tissue[at], labels[at])
-                if not reason:
-                    contents.append((pixels[at].copy(), labels[at].copy()))
-            target = labels[at] == TARGET
-            target_px = np.count_nonzero(target)
-            tiles.append(
-                _Tile(
-                    box.x // size,
-                    box.y // size,
-                    round(box.x * grid.scale_x),
-                    round(box.y * grid.scale_y),
-                    *box.clipped(grid.box)[2:],
-                    label=label,
-                    target_px=int(target_px),
-                    target_on_tissue_px=int(target_px and np.count_nonzero(target & tissue[at])),
-                    other_px=0 if reason else int(np.count_nonzero(labels[at] == OTHER)),
-                    reason=reason,
-                )
-            )
-        return tiles, contents
+        reasons = np.full((block.height, block.width), "background", object)
+        classes = np.full(reasons.shape, UNLABELLED)
+        pixels = None
+        if self.settings.background.rule == "thesis" or tissue.any():
+            pixels = _as_tiles(self.slide.read(grid, region), size)
+            if self.task == "pixels" and self.has_labels:
+                inside = region.clipped(grid.box).within(region)
+                labels[inside] = mark_glass(labels[inside], tissue[inside])
+            verdicts = self._judge(block, pixels, tissue, labels)
+            classes.flat[:], reasons.flat[:] = zip(*verdicts, strict=True)
+        for damage in self._damage_in(region):
+            at = damage.coarsened(size).clipped(block).within(block)
+            classes[at], reasons[at] = UNLABELLED, "unreadable"
+        kept, target = reasons == "", labels == TARGET
+        rows, columns = np.mgrid[block.y : block.bottom, block.x : block.right]
+        fields = (
+            columns,
+            rows,
+            np.rint(columns * size * grid.scale_x).astype(int),
+            np.rint(rows * size * grid.scale_y).astype(int),
+            np.minimum(grid.width - columns * size, size),
+            np.minimum(grid.height - rows * size, size),
+            classes,
+            _count_per_tile(target, size),
+            _count_per_tile(target & tissue, size),
+            _count_per_tile(labels == OTHER, size) * kept,
+            reasons,
+        )
+        tiles = list(map(_Tile, *(field.ravel().tolist() for field in fields)))
+        if pixels is None:
+            return tiles, memoryview(b""), memoryview(b"")
+        return tiles, pixels[kept].ravel().data, _as_tiles(labels, size)[kept].ravel().data
 
-    def _judge(self, box: Box, pixels: Pixels, tissue: Mask, labels: Pixels) -> tuple[int, str]:
-        """Return a tile's label, and the reason to reject it, if there is one."""
+    def _judge(
+        self, block: Box, pixels: Pixels, tissue: Mask, labels: Pixels
+    ) -> Iterator[tuple[int, str]]:
+        """Yield each tile's label, and the reason to reject it, if there is one."""
+        size = self.settings.size
+        tissues, truths = _as_tiles(tissue, size), _as_tiles(labels, size)
+        whole = Box(0, 0, self.grid.width // size, self.grid.height // size).clipped(block)
+        # Most blocks lie wholly inside or outside the outlines.
+        common = self._label(truths[0, 0]) if labels.min() == labels.max() else None
+        for at in product(range(block.height), range(block.width)):
+            if self.task == "pixels":
+                is_glass = not tissues[at].any()
+            else:
+                is_glass = is_background(pixels[at], tissues[at], self.settings.background)
+            if is_glass:
+                yield UNLABELLED, "background"
+            elif self.task == "tiles" and not (at[0] < whole.height and at[1] < whole.width):
+                yield UNLABELLED, "overhangs the slide"
+            else:
+                yield common or self._label(truths[at])
+
+    def _label(self, labels: Pixels) -> tuple[int, str]:
         if self.task == "pixels":
-            if not tissue.any():
-                return UNLABELLED, "background"
             # Even without labels, a tile is its neighbours' context.
             counts = [np.count_nonzero(labels == code) for code in (OTHER, TARGET)]
             return (int(np.argmax(counts)) if any(counts) else UNLABELLED), ""
-        if is_background(pixels, tissue, self.settings.background):
-            return UNLABELLED, "background"
-        if box.clipped(self.grid.box) != box:
-            return UNLABELLED, "overhangs the slide"
         label = tile_label(labels, self.settings.partly_covered)
         if label == UNLABELLED and self.has_labels:
             return label, "partly covered" if np.any(labels == TARGET) else "unlabelled"
