@@ -9,7 +9,7 @@ from typing import Annotated
 import typer
 
 from steadyslide import __version__
-from steadyslide.cli import project, slides, stages
+from steadyslide.cli import measure, project, slides, stages
 from steadyslide.errors import SteadyslideError
 
 _EXTRA_OF = dict.fromkeys(
@@ -25,7 +25,7 @@ app = typer.Typer(
     rich_markup_mode=None,  # Rich takes longer to import than all the rest of --help
     context_settings={"max_content_width": 100},
 )
-for command in (*slides.COMMANDS, *project.COMMANDS, *stages.COMMANDS):
+for command in (*slides.COMMANDS, measure.measure, *project.COMMANDS, *stages.COMMANDS):
     app.command()(command)
 
 

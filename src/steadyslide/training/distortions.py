@@ -140,7 +140,7 @@ class Distorter:
         """Blur each image by its own kernel, as two products with a banded matrix."""
         steps = np.arange(self.size, dtype=np.float32)
         distance = np.abs(steps[:, None] - steps)
-        band = ops.exp(ops.maximum(-0.5 * ops.square(distance / (sigma + 1e-3)), -30))
+        band = ops.exp(ops.maximum(-0.5 * ops.square(distance / ops.maximum(sigma, 1e-3)), -30))
         band = ops.where(ops.less_equal(distance, radius), band, 0)
         band = band / ops.sum(band, -1, keepdims=True)
         for _ in range(2):

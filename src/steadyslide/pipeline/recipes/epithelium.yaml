@@ -29,7 +29,7 @@ train:
   width: 16
   seeds: [0]
   epochs: 10
-  steps_per_epoch: 300
+  steps_per_epoch: 250
   batch_size: 16
   learning_rate: 0.004
 
@@ -40,7 +40,7 @@ runs:
   augmentation:
     alpha: 0
     distortion: stain
-    supervise: both
+    supervise: distorted
   stability:
     alpha: 1
     distortion: stain
