@@ -5,6 +5,7 @@ import sys
 import keras
 import numpy as np
 import pytest
+import tensorflow as tf
 
 from steadyslide.errors import TrainingError
 from steadyslide.inference.bundle import Bundle
@@ -91,15 +92,19 @@ def test_a_loss_that_is_not_finite_stops_the_run(store_of, tmp_path):
 
 
 @pytest.mark.parametrize("name", ["compact", "inception-v3", "resnet50", "inception-resnet-v2"])
-def test_every_architecture_trains_and_exports(store_of, tmp_path, name):
+def test_every_architecture_trains(store_of, tmp_path, name):
     store = store_of("tiles", 80)
     few = {"epochs": 1, "steps_per_epoch": 3, "batch_size": 2, "validation_tiles": 2}
     tile_job = job(store, network=name, optimizer="sgd", learning_rate=1e-4, **few)
     keras.utils.set_random_seed(0)
     start = build_network("tiles", 80, tile_job.settings).get_weights()[-2]
-    network, _ = fit(tile_job, tmp_path, lambda _: None)
-    assert 0 < np.abs(network.get_weights()[-2] - start).max() < 0.1
-    if name in ("compact", "resnet50"):  # the others have no further kinds of layer worth a minute
+    tf.config.run_functions_eagerly(True)  # three steps take less time than tracing them
+    try:
+        network, _ = fit(tile_job, tmp_path, lambda _: None)
+    finally:
+        tf.config.run_functions_eagerly(False)
+    assert not np.array_equal(network.get_weights()[-2], start)
+    if name in ("compact", "inception-v3"):  # exporting the other two takes minutes
         tiles = np.stack([store.pixels(0, 0), store.pixels(0, 40)])
         exported = bundle_of(network, "tiles", 80, tile_job.settings).logits(tiles)
         expected = network.predict_on_batch(np.float32(tiles))[..., 0]

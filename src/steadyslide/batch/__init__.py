@@ -1,0 +1,1 @@
+"""One job per slide, with whole-file writes, resuming and progress."""

@@ -79,7 +79,7 @@ def require_replaceable(folder: Path, command: str, names: Sequence[str]) -> Non
 
 
 def publish(draft: Path, folder: Path, attic: Path) -> None:
-    """Swap `draft` in for `folder`. After a crash at any point, `recover` completes or undoes it."""
+    """Swap `draft` in for `folder`. After any crash, `recover` completes or undoes it."""
     if folder.exists():
         folder.rename(attic / folder.name)
     draft.rename(folder)

@@ -12,11 +12,10 @@ from steadyslide import __version__
 from steadyslide.cli import measure, project, slides, stages
 from steadyslide.errors import SteadyslideError
 
-_EXTRA_OF = dict.fromkeys(
-    "dvc great_expectations keras matplotlib mlflow pandas psutil pyarrow sklearn tensorflow "
-    "tf2onnx".split(),
-    "train",
-) | {"distributed": "cluster"}
+_EXTRAS = {
+    "train": "dvc great_expectations keras matplotlib mlflow pandas psutil sklearn tensorflow",
+    "cluster": "distributed",
+}
 
 app = typer.Typer(
     no_args_is_help=True,
@@ -52,11 +51,12 @@ def main() -> None:
     except SteadyslideError as error:
         sys.exit(f"Error: {error}")
     except ModuleNotFoundError as error:
-        extra = _EXTRA_OF.get(str(error.name).partition(".")[0])
+        package = str(error.name).partition(".")[0]
+        extra = next((name for name, has in _EXTRAS.items() if package in has.split()), None)
         if extra is None:
             raise
         sys.exit(
-            f"Error: this needs {error.name}, which comes with the extra `{extra}`. "
+            f"Error: this needs {package}, which comes with the extra `{extra}`. "
             f'In a clone of Steadyslide, run: pip install ".[{extra}]"'
         )
     except OSError as error:

@@ -1,0 +1,1 @@
+"""Metrics, calibration, simulated domains and the choice of a run."""

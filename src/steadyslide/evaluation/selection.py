@@ -48,7 +48,7 @@ def controls(name: str, runs: Mapping[str, RunSettings]) -> list[str]:
 
 
 def differences(scores: pd.DataFrame, control: pd.DataFrame) -> dict[str, Metrics]:
-    """Return, for each test domain, how much better a run is than a control on the same patients."""
+    """Return, per test domain, how much better a run is than a control on the same patients."""
     controls_by_domain = by_domain(control, "test")
     result = {}
     for domain, rows in by_domain(scores, "test").items():

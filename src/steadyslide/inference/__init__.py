@@ -1,0 +1,1 @@
+"""Bundles, block prediction and result files: ONNX Runtime, and no TensorFlow."""

@@ -39,7 +39,7 @@ class TrainingData(Settings):
     patients: int = 0
     tiles: int = 0
     target_share: float = 0.0
-    domains: list[str] = []
+    domains: list[str] = Field([])
 
 
 class ModelCard(Settings):
@@ -53,7 +53,7 @@ class ModelCard(Settings):
     threshold: float = Field(0.5, gt=0, lt=1)
     calibration: Calibration = Calibration()
     post_processing: PostProcessing = PostProcessing()
-    validated_ranges: dict[str, list[float]] = {}  # lowest and highest of each image statistic
+    validated_ranges: dict[str, list[float]] = Field({})  # each statistic's lowest and highest
     training_data: TrainingData = TrainingData()
     onnx_sha256: str
     data_hash: str | None = None

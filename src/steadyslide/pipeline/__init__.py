@@ -1,0 +1,1 @@
+"""Projects, their DVC stages and their recipes."""

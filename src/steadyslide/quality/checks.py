@@ -60,7 +60,7 @@ def checks(limits: CheckSettings) -> list[Check]:
             "usable_tiles",
             limits.min_tiles_per_slide,
             None,
-            f"{{name}} gives {{usable_tiles}} usable tiles, fewer than {limits.min_tiles_per_slide} "
+            f"{{name}} gives {{usable_tiles}} usable tiles, under {limits.min_tiles_per_slide} "
             "(rejected: {rejected}). Check its labels and µm/px, or take it out of the manifest.",
         ),
         Check(
@@ -115,7 +115,7 @@ def tables(slides: Sequence[TiledSlide]) -> dict[str, pd.DataFrame]:
             "unknown_names": _some(slide.facts.unknown_names, 20),
             "outlines_outside": len(slide.facts.outside),
             "outside": _some(slide.facts.outside),
-            "rejected": _some([f"{n} {why}" for why, n in slide.facts.rejected.items()]),
+            "rejected": _some([f"{n} {why}" for why, n in slide.facts.rejected.items()]) or "none",
             "placed": f"{slide.name} ({slide.split})",
         }
         for slide in slides

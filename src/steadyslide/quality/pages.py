@@ -9,7 +9,9 @@ import jinja2
 
 from steadyslide.files import write_text
 
-_REMOTE = re.compile(r"<script\b.*?</script>|<style\b.*?</style>|<(?:link|img)\b[^>]*>", re.DOTALL)
+_REMOTE = re.compile(
+    r'<script\b.*?</script>|<style\b.*?</style>|<(?:link|img)\b[^>]*>|\son[a-z]+="[^"]*"', re.DOTALL
+)
 _HEAD = """<head><meta charset="utf-8">
 <meta http-equiv="Content-Security-Policy" content="default-src 'none'; style-src 'unsafe-inline'">
 <style>

@@ -5,6 +5,7 @@ from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from itertools import groupby
+from operator import itemgetter
 from pathlib import Path
 from typing import Any
 
@@ -113,8 +114,8 @@ def _sweeps(study: Study) -> Iterator[tuple[str, str, dict[str, dict[str, float 
     stability = [run for run in study.runs.values() if run["kind"] == "stability"]
     whole = [run for run in stability if not run["only"] and not run["local"]]
     for varied, fixed in (("alpha", "distortion"), ("distortion", "alpha")):
-        ordered = sorted(whole, key=lambda run: (run[fixed], run["supervise"], run[varied]))
-        for (value, _), group in groupby(ordered, lambda run: (run[fixed], run["supervise"])):
+        ordered = sorted(whole, key=itemgetter(fixed, "supervise", varied))
+        for (value, _), group in groupby(ordered, itemgetter(fixed, "supervise")):
             steps = {_step(run[varied]): run for run in [*plain, *group]}
             if len(steps) >= _MIN_STEPS_IN_SWEEP:
                 lines = {

@@ -1,0 +1,1 @@
+"""Tile grids, labels and shards."""

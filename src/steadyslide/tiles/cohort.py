@@ -1,4 +1,4 @@
-"""The tiles of a whole cohort. A slide is cut again only if something that it depends on changed."""
+"""The tiles of a whole cohort. A slide is cut again only if what it depends on has changed."""
 
 import re
 import shutil

@@ -1,6 +1,5 @@
 """Where MLflow keeps things: SQLite under mlruns/, or the server in MLFLOW_TRACKING_URI."""
 
-import logging
 import os
 import re
 import sqlite3
@@ -9,22 +8,12 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+import mlflow
 from filelock import FileLock
+from mlflow.exceptions import MlflowException
 
 from steadyslide.errors import TrackingError
 from steadyslide.files import write_text
-
-# MLflow would otherwise retry a dead server for minutes, and chat about every call.
-os.environ.setdefault("MLFLOW_HTTP_REQUEST_MAX_RETRIES", "2")
-os.environ.setdefault("MLFLOW_HTTP_REQUEST_BACKOFF_FACTOR", "1")
-os.environ.setdefault("MLFLOW_ENABLE_ARTIFACTS_PROGRESS_BAR", "false")
-os.environ.setdefault("MLFLOW_SUPPRESS_PRINTING_URL_TO_STDOUT", "true")
-os.environ.setdefault("MLFLOW_LOGGING_LEVEL", "WARNING")
-
-import mlflow
-from mlflow.exceptions import MlflowException
-
-logging.getLogger("urllib3").setLevel(logging.ERROR)
 
 _PATH_COLUMNS = (
     ("experiments", "artifact_location"),

@@ -1,0 +1,1 @@
+"""Networks, distortions, the stability loss and fitting: the only home of Keras."""

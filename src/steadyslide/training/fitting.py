@@ -1,12 +1,13 @@
 """The training loop. It needs Keras with any backend, and neither DVC nor MLflow."""
 
+import ctypes
 import json
 import math
+import platform
 import shutil
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass
-from itertools import count
 from pathlib import Path
 from typing import Any
 
@@ -30,6 +31,8 @@ _BEST = "best.weights.h5"
 _STATE = "state.weights.h5"
 _HISTORY = "history.json"
 _VALIDATION_BATCH = 64
+_VALIDATION_CHUNK = 512  # tiles in memory at once
+_M_TRIM_THRESHOLD, _M_MMAP_THRESHOLD = -1, -3  # from glibc's malloc.h
 
 
 @dataclass(frozen=True)
@@ -69,7 +72,9 @@ def fit(
 
     with progress(f"Training {job.name}", steps, done) as advance:
 
-        def end_step(_: int, logs: dict[str, float]) -> None:
+        def end_step(step: int, logs: dict[str, float]) -> None:
+            if step == 0:
+                _keep_freed_memory()
             _require_finite(logs["loss"], job, len(history) + 1)
             advance()
 
@@ -81,7 +86,7 @@ def fit(
             on_epoch(history[-1])
 
         model.fit(
-            _feed(batches, model.distorter, job, done, steps),
+            _Feed(batches, model.distorter, job, done),
             epochs=job.settings.epochs,
             initial_epoch=len(history),
             steps_per_epoch=batches.steps_per_epoch,
@@ -145,28 +150,43 @@ def _optimizer(settings: TrainSettings, steps: int) -> keras.optimizers.Optimize
     return keras.optimizers.AdamW(schedule, settings.decay, settings.momentum)
 
 
-def _feed(
-    batches: Batches, distorter: Distorter, job: Job, first: int, steps: int
-) -> Iterator[tuple[dict[str, Any], Any]]:
-    warmup = max(job.settings.alpha_warmup * steps, 1)
-    for step in count(first):
-        rgb, targets = batches.at(step)
-        alpha = job.run.alpha * min((step + 1) / warmup, 1)
+class _Feed(keras.utils.PyDataset):  # type: ignore[misc]
+    """Looked up by step, so that it doesn't matter how often Keras peeks at it."""
+
+    num_batches = None
+
+    def __init__(self, batches: Batches, distorter: Distorter, job: Job, first: int) -> None:
+        super().__init__()
+        self._batches, self._distorter, self._job, self._first = batches, distorter, job, first
+        steps = batches.steps_per_epoch * job.settings.epochs
+        self._warmup = max(job.settings.alpha_warmup * steps, 1)
+
+    def __getitem__(self, index: int) -> tuple[dict[str, Any], Any]:
+        job, step = self._job, self._first + index
+        rgb, targets = self._batches.at(step)
+        alpha = job.run.alpha * min((step + 1) / self._warmup, 1)
         inputs = {"rgb": rgb, "alpha": np.full(len(rgb), alpha, np.float32)}
         if job.run.kind != "plain":
-            inputs |= distorter.draw(np.random.default_rng([job.seed, 2, step]), len(rgb))
-        yield inputs, per_image_of_batch(targets)
+            inputs |= self._distorter.draw(np.random.default_rng([job.seed, 2, step]), len(rgb))
+        return inputs, per_image_of_batch(targets)
 
 
 def _validation_bce(network: keras.Model, examples: Examples, limit: int | None) -> float:
     numbers = np.sort(np.random.default_rng(0).permutation(examples.labelled)[:limit])
     total = weight = 0.0
-    for start in range(0, len(numbers), _VALIDATION_BATCH):
-        rgb, targets = stack([examples.whole(n) for n in numbers[start:][:_VALIDATION_BATCH]])
-        logits = network.predict_on_batch(rgb.astype(np.float32))
+    for start in range(0, len(numbers), _VALIDATION_CHUNK):
+        rgb, targets = stack([examples.whole(n) for n in numbers[start:][:_VALIDATION_CHUNK]])
+        logits = network.predict(rgb.astype(np.float32), _VALIDATION_BATCH, verbose=0)
         total += float(cross_entropy(logits, targets)) * len(rgb)
         weight += float(targets.sum())
     return total / weight
+
+
+def _keep_freed_memory() -> None:
+    """TensorFlow's generator makes glibc hand back every freed tensor, at 15% of a CPU step."""
+    if platform.libc_ver()[0] == "glibc":
+        ctypes.CDLL(None).mallopt(_M_TRIM_THRESHOLD, 2**29)
+        ctypes.CDLL(None).mallopt(_M_MMAP_THRESHOLD, 2**25)
 
 
 def _require_finite(loss: float, job: Job, epoch: int) -> None:

@@ -1,5 +1,6 @@
 """The networks. Each maps RGB values from 0 to 255 to logits, preprocessing included."""
 
+import warnings
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any
@@ -48,7 +49,9 @@ def load_start_weights(network: keras.Model, path: Path) -> None:
     backbones = [layer for layer in network.layers if isinstance(layer, keras.Model)]
     for model in [network, *backbones]:
         try:
-            return model.load_weights(path)  # type: ignore[no-any-return]
+            with warnings.catch_warnings(action="ignore"):  # one for each layer that doesn't fit
+                model.load_weights(path)
+            return
         except (OSError, ValueError) as error:
             cause = str(error).splitlines()[0]
     raise TrainingError(

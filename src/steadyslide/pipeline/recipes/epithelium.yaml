@@ -19,6 +19,7 @@ tile:
 
 validate:
   min_tiles_per_split: 50
+  min_tiles_per_slide: 0  # two lung images have no labelled pixel
   min_class_share: 0.1
   min_annotation_on_tissue: 0.7
   min_mpp: 0.2

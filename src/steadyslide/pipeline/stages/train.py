@@ -1,10 +1,12 @@
 """The stages `train@run` and `search`."""
 
 import hashlib
+import os
 import shutil
 import time
 from collections.abc import Sequence
 from dataclasses import dataclass
+from importlib import import_module
 from pathlib import Path
 from typing import Any
 
@@ -25,6 +27,7 @@ def train(project: Project, name: str) -> str:
     params = project.params
     run, settings = params.run(name), params.train_for(name)
     trainer = _Trainer(project, _checked_slides(project), connect(project.root), name)
+    _import_keras_quietly()
 
     from steadyslide.training.export import export_graph, window_of
     from steadyslide.training.fitting import best_epoch
@@ -70,6 +73,7 @@ def search(project: Project) -> str:
         return "Nothing to search: search.vary is empty."
     slides = _checked_slides(project, params.search.slides)
     trainer = _Trainer(project, slides, connect(project.root), "_search")
+    _import_keras_quietly()
 
     from steadyslide.training.fitting import best_epoch
 
@@ -152,6 +156,18 @@ class _Trainer:
                 "Put it there, so that DVC versions it, and give its path as data/NAME.weights.h5."
             )
         return path
+
+
+def _import_keras_quietly() -> None:
+    """TensorFlow's C++ greets the terminal before it reads TF_CPP_MIN_LOG_LEVEL."""
+    terminal = os.dup(2)
+    try:
+        with Path(os.devnull).open("w") as nowhere:
+            os.dup2(nowhere.fileno(), 2)
+            import_module("keras").ops.convert_to_tensor(0)
+    finally:
+        os.dup2(terminal, 2)
+        os.close(terminal)
 
 
 def _checked_slides(project: Project, most: int | None = None) -> list[TiledSlide]:
