@@ -121,7 +121,9 @@ def _locked(out: Path) -> Iterator[tuple[Path, Path]]:
 
 def _read_ledger(out: Path, command: str) -> dict[str, Any]:
     path = out / _STATE / "ledger.json"
-    ledger = json.loads(path.read_bytes()) if path.exists() else {"command": command, "slides": {}}
+    if not path.exists():
+        return {}
+    ledger = json.loads(path.read_bytes())
     if ledger["command"] != command:
         raise OutputError(f"{out} holds results of `{ledger['command']}`. Choose another --out.")
     return dict(ledger["slides"])

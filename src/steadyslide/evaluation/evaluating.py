@@ -57,7 +57,7 @@ class Darkness(Bundle):
             if card.task == "pixels":
                 grey = cv2.blur(grey, (_DARKNESS_WINDOW, _DARKNESS_WINDOW))
             result[:] = (160 - cv2.resize(grey, cells, interpolation=cv2.INTER_AREA)) / 40
-        return darkness * card.calibration.slope + card.calibration.intercept
+        return np.asarray(darkness * card.calibration.slope + card.calibration.intercept)
 
 
 @dataclass(frozen=True)

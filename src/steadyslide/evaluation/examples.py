@@ -67,7 +67,7 @@ def _field(pixels: Pixels, cell: int, labels: Pixels, result: Prediction) -> dic
     height, width = pixels.shape[:2]
     shrink = max(max(width, height) / _FIELD_SIDE, 1)
     size = max(round(width / shrink), 1), max(round(height / shrink), 1)
-    image = np.asarray(cv2.resize(pixels, size, interpolation=cv2.INTER_AREA))
+    image = np.asarray(cv2.resize(pixels, size, interpolation=cv2.INTER_AREA), np.uint8)
     rows, columns = (((np.arange(n) + 0.5) * shrink / cell).astype(int) for n in size[::-1])
 
     def enlarged(mask: Mask) -> Mask:

@@ -30,7 +30,7 @@ class Window(Settings):
 class Calibration(Settings):
     """Platt scaling: probability = sigmoid(slope × logit + intercept)."""
 
-    slope: float = Field(1.0, gt=0)
+    slope: float = Field(default=1.0, gt=0)
     intercept: float = 0.0
 
 
@@ -39,7 +39,7 @@ class TrainingData(Settings):
     patients: int = 0
     tiles: int = 0
     target_share: float = 0.0
-    domains: list[str] = Field([])
+    domains: list[str] = Field(default=[])
 
 
 class ModelCard(Settings):
@@ -50,10 +50,12 @@ class ModelCard(Settings):
     mpp: float = Field(gt=0)
     window: Window
     background: BackgroundSettings = BackgroundSettings()
-    threshold: float = Field(0.5, gt=0, lt=1)
+    threshold: float = Field(default=0.5, gt=0, lt=1)
     calibration: Calibration = Calibration()
     post_processing: PostProcessing = PostProcessing()
-    validated_ranges: dict[str, list[float]] = Field({})  # each statistic's lowest and highest
+    validated_ranges: dict[str, list[float]] = Field(
+        default={}
+    )  # each statistic's lowest and highest
     training_data: TrainingData = TrainingData()
     onnx_sha256: str
     data_hash: str | None = None

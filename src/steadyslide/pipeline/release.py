@@ -86,13 +86,11 @@ def _against_champion(project: Project, bundle: Bundle, test: dict[str, Metrics]
     if champion.digest == bundle.digest:
         return [Finding("Champion", True, f"It is this very model, as version {version}.")]
     # Its recorded metrics may be of other slides or labels, so it is scored again.
-    gated = [
-        test[domain] | {"name": domain}
-        for domain in gated_floors(params.gate, test)
-        if domain in test
-    ]
-    sources = {one["simulated"]["from"] if one["simulated"] else one["name"] for one in gated}
+    gated = {
+        name: test[name]["simulated"] for name in gated_floors(params.gate, test) if name in test
+    }
+    sources = {simulated["from"] if simulated else name for name, simulated in gated.items()}
     evaluator = Evaluator([entry for entry in project.entries() if entry.domain in sources], params)
-    scores = evaluator.score(champion, "test", stressed=any(one["simulated"] for one in gated))
+    scores = evaluator.score(champion, "test", stressed=any(gated.values()))
     theirs = summarise(pd.DataFrame(scores).assign(seed=0))["test"] if scores else {}
     return check_drops(params.gate, test, theirs, version)

@@ -10,9 +10,13 @@ Task = Literal["pixels", "tiles"]
 
 
 class SplitSettings(Settings):
-    seed: int = Field(0, ge=0, description="Another seed deals the patients anew.")
-    val: float = Field(0.2, ge=0, lt=1, description="Share of unassigned patients that validate.")
-    test: float = Field(0.2, ge=0, lt=1, description="Share of unassigned patients that test.")
+    seed: int = Field(default=0, ge=0, description="Another seed deals the patients anew.")
+    val: float = Field(
+        default=0.2, ge=0, lt=1, description="Share of unassigned patients that validate."
+    )
+    test: float = Field(
+        default=0.2, ge=0, lt=1, description="Share of unassigned patients that test."
+    )
 
     @model_validator(mode="after")
     def _leave_some_to_train(self) -> Self:
@@ -23,34 +27,50 @@ class SplitSettings(Settings):
 
 class BackgroundSettings(Settings):
     rule: Literal["tissue", "thesis"] = Field(
-        "tissue",
+        default="tissue",
         description="`tissue` goes by the overview; `thesis` tests each tile by the limits below.",
     )
     max_mode_share: float = Field(
-        0.85, gt=0, le=1, description="Background if more pixels lie within ±10 of the mode (MRP)."
+        default=0.85,
+        gt=0,
+        le=1,
+        description="Background if more pixels lie within ±10 of the mode (MRP).",
     )
     min_edge: float = Field(
-        40, ge=0, description="Background if the Laplacian's largest magnitude is lower."
+        default=40, ge=0, description="Background if the Laplacian's largest magnitude is lower."
     )
 
 
 class TileSettings(Settings):
-    mpp: float = Field(1.0, ge=0.05, le=64, description="µm per pixel that the model sees.")
-    size: int = Field(128, ge=32, le=1024, multiple_of=16, description="Tile side in pixels.")
+    mpp: float = Field(default=1.0, ge=0.05, le=64, description="µm per pixel that the model sees.")
+    size: int = Field(
+        default=128, ge=32, le=1024, multiple_of=16, description="Tile side in pixels."
+    )
     background: BackgroundSettings = BackgroundSettings()
     partly_covered: Literal["ignore", "other"] = Field(
-        "ignore", description="Task `tiles`: what a tile is that an outline covers in part."
+        default="ignore", description="Task `tiles`: what a tile is that an outline covers in part."
     )
 
 
 class CheckSettings(Settings):
-    min_tiles_per_split: int = Field(20, ge=0, description="Fewest labelled tiles in a split.")
-    min_tiles_per_slide: int = Field(1, ge=0, description="Fewest usable tiles from a slide.")
+    min_tiles_per_split: int = Field(
+        default=20, ge=0, description="Fewest labelled tiles in a split."
+    )
+    min_tiles_per_slide: int = Field(
+        default=1, ge=0, description="Fewest usable tiles from a slide."
+    )
     min_class_share: float = Field(
-        0.02, ge=0, le=0.5, description="Smallest share of the rarer class in a split."
+        default=0.02, ge=0, le=0.5, description="Smallest share of the rarer class in a split."
     )
     min_annotation_on_tissue: float = Field(
-        0.7, ge=0, le=1, description="Smallest share of a slide's target that lies on tissue."
+        default=0.7,
+        ge=0,
+        le=1,
+        description="Smallest share of a slide's target that lies on tissue.",
     )
-    min_mpp: float = Field(0.1, gt=0, description="Finest believable pixel size of a slide.")
-    max_mpp: float = Field(1.1, gt=0, description="Coarsest acceptable pixel size of a slide.")
+    min_mpp: float = Field(
+        default=0.1, gt=0, description="Finest believable pixel size of a slide."
+    )
+    max_mpp: float = Field(
+        default=1.1, gt=0, description="Coarsest acceptable pixel size of a slide."
+    )

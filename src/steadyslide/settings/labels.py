@@ -20,14 +20,17 @@ def name_key(name: str | int) -> str:
 class LabelSettings(Settings):
     """Entries are class names (any case), mask values, colours such as "#ff0000", or "*"."""
 
-    name: str = Field("epithelium", min_length=1, description="The target's name in results.")
-    target: Names = Field([], description="What else means the target, besides its name.")
-    other: Names = Field([], description="What is known not to be the target.")
-    unlabelled: Names = Field([], description="What loss and metrics leave out.")
-    reviewed: Names = Field(
-        [], description="Outlines of the reviewed region; the rest of that slide is unlabelled."
+    name: str = Field(
+        default="epithelium", min_length=1, description="The target's name in results."
     )
-    ignore: Names = Field([], description="Shapes to read as if they weren't there.")
+    target: Names = Field(default=[], description="What else means the target, besides its name.")
+    other: Names = Field(default=[], description="What is known not to be the target.")
+    unlabelled: Names = Field(default=[], description="What loss and metrics leave out.")
+    reviewed: Names = Field(
+        default=[],
+        description="Outlines of the reviewed region; the rest of that slide is unlabelled.",
+    )
+    ignore: Names = Field(default=[], description="Shapes to read as if they weren't there.")
 
     def meanings(self) -> dict[str, Meaning]:
         """Return the meaning of each known name, by its `name_key`."""

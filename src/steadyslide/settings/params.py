@@ -21,7 +21,7 @@ class Params(Settings):
     labels: LabelSettings = LabelSettings()
     split: SplitSettings = SplitSettings()
     tile: TileSettings = TileSettings()
-    checks: CheckSettings = Field(CheckSettings(), alias="validate")
+    checks: CheckSettings = Field(default=CheckSettings(), alias="validate")
     train: TrainSettings = TrainSettings()
     runs: dict[Name, RunSettings] = Field(min_length=1)
     search: SearchSettings = SearchSettings()
@@ -30,9 +30,10 @@ class Params(Settings):
 
     @model_validator(mode="after")
     def _overrides_are_valid(self) -> Self:
-        overrides = {f"runs.{name}.train": run.train for name, run in self.runs.items()}
+        overrides: dict[str, dict[str, object]] = {"train": {}}
+        overrides |= {f"runs.{name}.train": run.train for name, run in self.runs.items()}
         overrides |= {f"search ({name})": trial for name, trial in self.search.trials().items()}
-        for place, changes in ({"train": {}} | overrides).items():
+        for place, changes in overrides.items():
             try:
                 train = self.train.overridden(changes)
             except ValidationError as error:
