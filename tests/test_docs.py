@@ -1,0 +1,82 @@
+"""The manual stays true: its quick commands run, its links lead somewhere, no key is missing."""
+
+import json
+import re
+import shutil
+import sys
+
+import pytest
+import typer
+
+from steadyslide.cli.app import app
+from steadyslide.settings.base import Settings
+from steadyslide.settings.params import Params
+from steadyslide.settings.training import RunSettings
+from tests.commands import ROOT, run
+
+PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+
+
+def page(name):
+    return (ROOT / "docs" / name).read_text(encoding="utf-8")
+
+
+def blocks(name, language):
+    return re.findall(rf"```{language}\n(.*?)```", page(name), re.DOTALL)
+
+
+def defaults(kind, prefix=""):
+    for name, field in kind.model_fields.items():
+        if isinstance(field.default, Settings):
+            yield from defaults(type(field.default), f"{name}.")
+        else:
+            value = field.default
+            yield f"| `{prefix}{name}` | `{value if isinstance(value, str) else json.dumps(value)}` |"
+
+
+def test_every_setting_is_listed_with_its_default():
+    sections = [field.default for field in Params.model_fields.values()]
+    kinds = [RunSettings, *(type(one) for one in sections if isinstance(one, Settings))]
+    rows = [row for kind in kinds for row in defaults(kind)]
+    assert len(rows) > 50
+    assert [row for row in rows if row not in page("settings.md")] == []
+
+
+def test_every_command_is_listed():
+    names = typer.main.get_command(app).commands
+    assert [name for name in names if f"`{name}" not in page("commands.md")] == []
+
+
+@pytest.mark.parametrize("path", PAGES, ids=lambda path: path.name)
+def test_links_lead_to_pages_and_headings(path):
+    for target, anchor in re.findall(r"\]\((?!http)([^)#]*)#?([^)]*)\)", path.read_text("utf-8")):
+        linked = path.parent / target if target else path
+        assert linked.exists(), target
+        if anchor:
+            headings = re.findall(r"^#+ (.*)", linked.read_text("utf-8"), re.MULTILINE)
+            assert anchor in [re.sub(r"[^\w -]", "", h.lower()).replace(" ", "-") for h in headings]
+
+
+def test_the_commands_page_runs(trained, tmp_path):
+    shutil.copytree(trained / "models" / "best", tmp_path / "models" / "best")
+    printed = run("bash", "-e", "-c", "".join(blocks("commands.md", "sh")), cwd=tmp_path)
+    assert "20 of 20 slides done" in printed
+    printed = run(sys.executable, "-c", blocks("commands.md", "python")[-1], cwd=tmp_path)
+    mpp, area = map(float, printed.split())
+    assert (mpp, area > 0.01) == (0.5, True)
+
+
+def test_the_releasing_page_runs(project):
+    printed = run("bash", "-e", "-c", "".join(blocks("releasing.md", "sh")), cwd=project)
+    assert "champion is version 1" in printed
+    assert any((project.parent / "storage").iterdir())
+
+
+def test_the_page_on_your_own_slides_runs(trained, tmp_path):
+    (tmp_path / "slides").mkdir()
+    for suffix in (".ndpi", ".ndpi.ndpa"):
+        source = trained / "data" / "slides" / f"synthetic_11_p16{suffix}"
+        shutil.copyfile(source, tmp_path / "slides" / f"a{suffix}")
+    check, init, _, use = blocks("your-slides.md", "sh")  # training is not quick
+    script = f"{check}{init}cp -r '{trained}/models' .\n{use}"
+    assert run("bash", "-e", "-c", script, cwd=tmp_path).count("1 of 1 slides done") == 2
