@@ -1,7 +1,6 @@
 """Steadyslide beside its peers, with their outputs checked against each other."""
 
 import json
-from functools import cache
 from pathlib import Path
 
 import numpy as np
@@ -9,18 +8,19 @@ import pandas as pd
 import tifffile
 
 from benchmarks.speed.environments import peer_python
-from benchmarks.speed.limit import decoding_seconds, network_rate
+from benchmarks.speed.limit import decoding_seconds, segment_limit, tissue_of
 from benchmarks.speed.pictures import MPP
 from benchmarks.speed.processes import add_row, run, start_table
 from benchmarks.speed.projects import TILE, TILE_PARAMS, emptied, split_project, tile_classifier
 from benchmarks.speed.slides import slide
 from steadyslide.inference.bundle import load_bundle
 from steadyslide.slides.slide import open_slide
-from steadyslide.slides.tissue import find_tissue
 from steadyslide.tiles import shards
 
 PEERS = Path(__file__).with_name("peers")
-SLIDES = [(layout, suffix) for layout in ("dense", "sparse") for suffix in ("svs", "ndpi")]
+# The slow comparisons take only the first two.
+SLIDES = [("dense", "svs"), ("sparse", "ndpi"), ("dense", "ndpi"), ("sparse", "svs")]
+PEER_BLOCK, DOT = 1024, 32  # in the model's pixels
 MAX_PIXEL_DIFFERENCE = 2
 MAX_MEAN_DIFFERENCE = 0.02  # of probability
 
@@ -59,7 +59,8 @@ def tiling(bench):
         seconds, difference = [], 0
         for peer in "tiatoolbox", "slideflow":
             out, python = emptied(work / "runs/peer"), peer_python(work, peer)
-            seconds.append(run(python, PEERS / "tiling.py", peer, path, chosen, out).seconds)
+            cost = run(python, PEERS / "tiling.py", peer, path, chosen, out, cwd=work)
+            seconds.append(cost.seconds)
             difference = max(difference, _tile_difference(shard, positions, out))
         if difference > MAX_PIXEL_DIFFERENCE:
             raise RuntimeError(f"A peer's tiles of {path} differ by {difference} grey levels.")
@@ -67,7 +68,7 @@ def tiling(bench):
             work,
             f"{layout} {suffix.upper()}",
             f"{positions.max() + 1:,}",
-            *(f"{s:.1f} s" for s in (decoding_seconds(path, _tissue(path), MPP), ours.seconds)),
+            *(f"{s:.1f} s" for s in (decoding_seconds(path, MPP), ours.seconds)),
             *(f"{s:.1f} s" for s in seconds),
             f"{min(seconds) / ours.seconds:.1f}×",
             difference,
@@ -98,22 +99,22 @@ def pixels(bench):
 
 
 def _compare_model(bench, title, model):
-    work, bundle = bench.work, load_bundle(model)
-    card, rate = bundle.card, network_rate(bundle)
+    work, card = bench.work, load_bundle(model).card
     start_table(
         work,
         title,
         *("Slide", "Tissue", "Decoding + network", "Steadyslide", "Over the limit"),
         *("TIAToolbox, PyTorch", "TIAToolbox, ONNX Runtime", "Mean difference"),
     )
-    for layout, suffix in SLIDES[: 1 if bench.tiny else None]:
+    for layout, suffix in SLIDES[: 1 if bench.tiny else 2]:
         path = slide(work, bench.size("base"), layout, suffix)
         ours, folder, summary = segment(work, path, model)
         area = summary["tissue_area_mm2"]
-        limit = decoding_seconds(path, _tissue(path), card.mpp), area * 1e6 / card.mpp**2 / rate
+        limit = segment_limit(path, model, area)
         step = round(card.window.cell * card.mpp / MPP / summary["map_scale"]["x"])
         probability = tifffile.imread(folder / "probability.tif")[::step, ::step] / 255
-        mask = _positions(tile(work, path)[1]) >= 0 if card.task == "tiles" else _tissue(path).mask
+        is_tiles = card.task == "tiles"
+        mask = _positions(tile(work, path)[1]) >= 0 if is_tiles else _chosen_blocks(path, card.mpp)
         np.save(work / "runs/chosen.npy", mask)
         peers, differences = [], []
         for runtime in "pytorch", "onnxruntime":
@@ -141,14 +142,21 @@ def _positions(shard):
     return index.pivot(index="row", columns="column", values="position").to_numpy()
 
 
+def _chosen_blocks(path, mpp):
+    """Mark blocks by a dot, or TIAToolbox would also run those with tissue only in their halo."""
+    with open_slide(path) as opened:
+        grid = opened.grid(mpp)
+    dots = grid.coarsened(DOT)
+    mask = np.zeros((dots.height, dots.width), bool)
+    for block in grid.box.blocks(PEER_BLOCK):
+        x, y = (block.x + block.width // 2) // DOT, (block.y + block.height // 2) // DOT
+        mask[y, x] = tissue_of(path).touches(grid, block)
+    return mask
+
+
 def _tiatoolbox(work, runtime, model, path, cell):
     out, python = emptied(work / "runs/peer"), peer_python(work, "tiatoolbox")
-    cost = run(python, PEERS / "models.py", runtime, model, path, work / "runs/chosen.npy", out)
+    chosen = work / "runs/chosen.npy"
+    cost = run(python, PEERS / "models.py", runtime, model, path, chosen, out, PEER_BLOCK)
     run(python, PEERS / "probabilities.py", next(out.glob("*.zarr")), cell, out / "map.npy")
     return cost.seconds, np.load(out / "map.npy")
-
-
-@cache
-def _tissue(path):
-    with open_slide(path) as opened:
-        return find_tissue(opened)

@@ -2,7 +2,8 @@
 
 import shapely
 
-from benchmarks.speed.comparison import segment, tile
+from benchmarks.speed.comparison import SLIDES, segment, tile
+from benchmarks.speed.limit import segment_limit
 from benchmarks.speed.processes import add_row, run, start_table
 from benchmarks.speed.projects import TILE_PARAMS, emptied, split_project
 from benchmarks.speed.slides import SIZES, slide
@@ -18,24 +19,26 @@ def _time_and_memory(cost):
 
 def _measure_slides(bench, title, slides):
     work = bench.work
-    start_table(work, title, "Slide", "Tissue", "`tile`", "Peak", "`segment`", "Peak")
+    columns = "`tile`", "Peak", "`segment`", "Peak", "Over the limit"
+    start_table(work, title, "Slide", "Tissue", *columns)
     for size, layout, suffix in slides:
         path = slide(work, bench.size(size), layout, suffix)
         tiled, _ = tile(work, path)
         emptied(work / "runs/tile")  # before its gigabytes are flushed during the next run
         segmented, _, summary = segment(work, path, bench.model)
+        limit = sum(segment_limit(path, bench.model, summary["tissue_area_mm2"]))
         add_row(
             work,
             "{width:,} × {height:,} px, ".format(**summary["size"]) + f"{layout} {suffix.upper()}",
             f"{summary['tissue_area_mm2']:.0f} mm²",
             *_time_and_memory(tiled),
             *_time_and_memory(segmented),
+            f"{segmented.seconds / limit:.2f}×",
         )
 
 
 def tenfold(bench):
-    kinds = ("dense", "svs"), ("sparse", "ndpi")
-    slides = [(size, *kind) for kind in kinds for size in ("base", "large")]
+    slides = [(size, *kind) for kind in SLIDES[:2] for size in ("base", "large")]
     _measure_slides(bench, "Ten times the tissue", slides)
 
 

@@ -3,12 +3,16 @@
 import time
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack
+from functools import cache
 
 import numpy as np
 
 from benchmarks.speed.pictures import MPP
 from steadyslide.geometry import Grid
+from steadyslide.inference.bundle import load_bundle
 from steadyslide.slides.backends.openslide import open_with_openslide
+from steadyslide.slides.slide import open_slide
+from steadyslide.slides.tissue import find_tissue
 
 THREADS = 2
 _SHAPES = {
@@ -31,20 +35,33 @@ def _seconds(work, items):
         return time.perf_counter() - started
 
 
-def decoding_seconds(path, tissue, mpp):
+@cache
+def tissue_of(path):
+    with open_slide(path) as slide:
+        return find_tissue(slide)
+
+
+def segment_limit(path, model, area_mm2):
+    """Return the seconds of decoding alone, and of the network alone on that much tissue."""
+    mpp = load_bundle(model).card.mpp
+    return decoding_seconds(path, mpp), area_mm2 * 1e6 / mpp**2 / _network_rate(model)
+
+
+def decoding_seconds(path, mpp):
     """Time libjpeg-turbo at the reduction that gives `mpp`, on the tiles that touch tissue."""
     with ExitStack() as resources:
         layers = open_with_openslide(path, resources).layers
         layer = [layer for layer in layers if layer.level.downsample <= mpp / MPP][-1]
         width, height, scale = layer.level
         grid = Grid(width, height, scale, scale)
-        tiles = [tile for tile in layer.tiles(layer.box) if tissue.touches(grid, tile)]
+        tiles = [tile for tile in layer.tiles(layer.box) if tissue_of(path).touches(grid, tile)]
         return _seconds(layer.decode, tiles)
 
 
-def network_rate(bundle):
+@cache
+def _network_rate(model):
     """Return input pixels a second in ONNX Runtime with no halo, at the faster of two shapes."""
-    rates = []
+    bundle, rates = load_bundle(model), []
     for shape in _SHAPES[bundle.card.task]:
         images = np.random.default_rng(0).integers(256, size=(*shape, 3), dtype=np.uint8)
         _seconds(bundle.logits, [images] * THREADS)

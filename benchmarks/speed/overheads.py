@@ -28,7 +28,7 @@ def startup(bench):
 def _recipe():
     """Return the epithelium recipe with its first stability run alone."""
     params = YAML(typ="safe").load(project_files("epithelium")["params.yaml"])
-    settings = next(run for run in params["runs"].values() if run["alpha"])
+    settings = next(run for run in params["runs"].values() if run.get("alpha"))
     return params | {"runs": {"stability": settings}}
 
 
@@ -54,7 +54,7 @@ def pipeline(bench):
 
 def training(bench):
     project = real_project(bench.work / "runs/training", _recipe())
-    steps = 3 if bench.tiny else 60
+    steps = 3 if bench.tiny else 100
     output = run(sys.executable, "-m", "benchmarks.speed.steps", project, steps).output
     fed, bare = json.loads(output.splitlines()[-1])
     start_table(bench.work, "Training", "From shards, with distortions", "Bare step", "Share")

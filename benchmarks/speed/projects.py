@@ -60,7 +60,7 @@ def real_images(**counts):
 
 def real_project(folder, params):
     labels = {"name": "epithelium", "target": [2], "other": [1], "unlabelled": [0]}
-    lenient = {"min_tiles_per_slide": 0, "min_class_share": 0}
+    lenient = {"min_tiles_per_slide": 0, "min_tiles_per_split": 0, "min_class_share": 0}
     rows = real_images(train=20, val=5, test=5)
     split_project(folder, rows, params | {"labels": labels, "validate": lenient})
     run("steadyslide", "tile", cwd=folder)

@@ -1,6 +1,6 @@
 """A bundle's network in TIAToolbox's patch predictor or semantic segmentor.
 
-RUNTIME BUNDLE SLIDE MASK.npy OUT, where RUNTIME is pytorch or onnxruntime.
+RUNTIME BUNDLE SLIDE MASK.npy OUT BLOCK, where RUNTIME is pytorch or onnxruntime.
 """
 
 import json
@@ -17,15 +17,23 @@ from tiatoolbox.models import (
 )
 from tiatoolbox.models.models_abc import ModelABC
 
-BLOCK = 1024
 TILE_BATCH = 32
 WORKERS = 2
 
 
 def in_pytorch(graph):
+    import onnx
     import onnx2torch
 
-    return onnx2torch.convert(graph).eval().to(memory_format=torch.channels_last)
+    model = onnx.load(graph)
+    # The converter needs "same" padding spelt out; inputs are whole multiples of each stride.
+    for node in model.graph.node:
+        given = {attribute.name: attribute for attribute in node.attribute}
+        if "auto_pad" in given and given["auto_pad"].s == b"SAME_UPPER":
+            total = np.subtract(given["kernel_shape"].ints, given["strides"].ints)
+            pads = np.concatenate([total // 2, total - total // 2]).tolist()
+            given["auto_pad"].CopyFrom(onnx.helper.make_attribute("pads", pads))
+    return onnx2torch.convert(model).eval().to(memory_format=torch.channels_last)
 
 
 def in_onnxruntime(graph):
@@ -60,7 +68,7 @@ class Model(ModelABC):
             return model(batch_data).numpy()
 
 
-def main(runtime, bundle, slide, mask, out):
+def main(runtime, bundle, slide, mask, out, block):
     card = json.loads(Path(bundle, "model.json").read_bytes())
     load = {"pytorch": in_pytorch, "onnxruntime": in_onnxruntime}[runtime]
     model = Model(load(f"{bundle}/model.onnx"), card)
@@ -74,9 +82,9 @@ def main(runtime, bundle, slide, mask, out):
         config = IOSegmentorConfig(
             input_resolutions=scale,
             output_resolutions=scale,
-            patch_input_shape=[BLOCK + 2 * card["window"]["halo"]] * 2,
-            patch_output_shape=[BLOCK] * 2,
-            stride_shape=[BLOCK] * 2,
+            patch_input_shape=[int(block) + 2 * card["window"]["halo"]] * 2,
+            patch_output_shape=[int(block)] * 2,
+            stride_shape=[int(block)] * 2,
             save_resolution=scale[0],
         )
     engine.run(

@@ -18,7 +18,7 @@ from steadyslide.slides.tissue import Tissue
 from steadyslide.tiles.labels import is_background
 
 BLOCK_SIDE = 1536
-_TILE_BATCH = 32
+_TILE_BATCH = 8  # larger batches fall out of the processor's cache
 
 Alteration = Callable[[Pixels, Box, float], Pixels]
 

@@ -6,7 +6,6 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Literal
 
-import numpy as np
 import shapely
 from PIL import Image
 
@@ -96,13 +95,17 @@ class _Segmenter:
 
     def _write_regions(self, folder: Path, slide: Slide, result: Segmentation) -> int:
         bands = result.mask.bands(max(_TRACED_CELLS // result.grid.width, 1))
-        polygons = np.array(trace_outlines((band > 0 for band in bands), result.grid), object)
-        # The map's last cells overhang the slide.
-        overhang = (shapely.bounds(polygons)[:, 2:] > (slide.width, slide.height)).any(axis=1)
+        polygons = trace_outlines((band > 0 for band in bands), result.grid)
+        # The map's last cells overhang the slide. Only those are copied: all may fill 200 MB.
+        overhang = (shapely.bounds(polygons)[:, 2:] > (slide.width, slide.height)).max(axis=1)
         frame = shapely.box(0, 0, slide.width, slide.height)
-        polygons[overhang] = shapely.intersection(polygons[overhang], frame)
+        polygons = [
+            part
+            for polygon, is_cut in zip(polygons, overhang, strict=True)
+            for part in (shapely.get_parts(polygon & frame) if is_cut else [polygon])
+        ]
         name, colour = self.bundle.card.classes[1], "#" + bytes(TARGET_COLOUR).hex()
-        shapes = [Shape(part, name, colour) for part in shapely.get_parts(polygons) if part.area]
+        shapes = [Shape(part, name, colour) for part in polygons if part.area]
         write_geojson(folder / "regions.geojson", shapes, slide)
         if self.export == "ndpa":
             write_ndpa(folder / "regions.ndpa", shapes, slide)
