@@ -4,7 +4,7 @@ stages:
     cmd: steadyslide split
     deps:
       - data
-      - src/steadyslide/pipeline/stages/data.py
+      - src/steadyslide/pipeline/stages/split.py
       - src/steadyslide/pipeline/project.py
       - src/steadyslide/cohort
       - src/steadyslide/annotations
@@ -23,7 +23,7 @@ stages:
     deps:
       - data
       - splits
-      - src/steadyslide/pipeline/stages/data.py
+      - src/steadyslide/pipeline/stages/tile.py
       - src/steadyslide/tiles
       - src/steadyslide/pipeline/project.py
       - src/steadyslide/cohort
@@ -67,6 +67,7 @@ stages:
         - tiles
         - reports/checks.json
         - src/steadyslide/pipeline/stages/train.py
+        - src/steadyslide/pipeline/trainer.py
         - src/steadyslide/tracking/runs.py
         - src/steadyslide/tracking/store.py
         - src/steadyslide/training
@@ -123,7 +124,7 @@ stages:
       - data
       - splits
       - reports/checks.json
-      - src/steadyslide/pipeline/stages/evaluate.py
+      - src/steadyslide/pipeline/stages/baseline.py
       - src/steadyslide/pipeline/scores.py
       - src/steadyslide/evaluation
       - src/steadyslide/inference
@@ -147,7 +148,8 @@ stages:
       - data
       - tiles
       - reports/checks.json
-      - src/steadyslide/pipeline/stages/train.py
+      - src/steadyslide/pipeline/stages/search.py
+      - src/steadyslide/pipeline/trainer.py
       - src/steadyslide/tracking/runs.py
       - src/steadyslide/tracking/store.py
       - src/steadyslide/training
@@ -204,6 +206,7 @@ stages:
       - reports/search.json
       - src/steadyslide/pipeline/stages/report.py
       - src/steadyslide/report
+      - src/steadyslide/pages.py
       - src/steadyslide/pipeline/scores.py
       - src/steadyslide/evaluation
       - src/steadyslide/inference

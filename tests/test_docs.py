@@ -30,8 +30,8 @@ def defaults(kind, prefix=""):
         if isinstance(field.default, Settings):
             yield from defaults(type(field.default), f"{name}.")
         else:
-            value = field.default
-            yield f"| `{prefix}{name}` | `{value if isinstance(value, str) else json.dumps(value)}` |"
+            value = field.default if isinstance(field.default, str) else json.dumps(field.default)
+            yield f"| `{prefix}{name}` | `{value}` |"
 
 
 def test_every_setting_is_listed_with_its_default():

@@ -28,6 +28,7 @@ jobs:
       - uses: actions/checkout@v4
         with:
           persist-credentials: false
+          fetch-depth: 2
       - uses: actions/setup-python@v5
         with:
           python-version: "3.11"
@@ -41,7 +42,9 @@ jobs:
             dvc remote add --local --default --force ci "$DVC_REMOTE_URL"
           fi
           if [ -n "$(dvc remote list)" ]; then
-            dvc pull --allow-missing
+            # What the remote lacks, Reproduce makes or names.
+            dvc pull --allow-missing || true
+            dvc fetch --type metrics --all-commits || true
           fi
           [ -d data ] || steadyslide demo data
       - name: Reproduce
@@ -51,7 +54,9 @@ jobs:
           status=0
           steadyslide gate || status=$?
           cat reports/gate.md >> "$GITHUB_STEP_SUMMARY"
-          dvc metrics diff --md >> "$GITHUB_STEP_SUMMARY" || true
+          before="$(git rev-parse --verify --quiet HEAD~ || git rev-parse HEAD)"
+          printf '\n## Metrics against the previous commit\n\n' >> "$GITHUB_STEP_SUMMARY"
+          dvc metrics diff --md "$before" >> "$GITHUB_STEP_SUMMARY"
           exit "$status"
       - name: Register
         if: github.ref == 'refs/heads/main' && github.event_name != 'pull_request'

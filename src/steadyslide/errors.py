@@ -1,5 +1,7 @@
 """The errors that users see. Each message names the file, the cause and the way out."""
 
+from collections.abc import Iterable
+
 
 class SteadyslideError(Exception):
     """An input or a check failed; commands print the message and exit with status 1."""
@@ -43,3 +45,14 @@ class TrainingError(SteadyslideError):
 
 class TrackingError(SteadyslideError):
     """MLflow can't be reached, or lacks what was asked for."""
+
+
+def describe_os_error(error: OSError) -> str:
+    place = f"{error.filename}: " if error.filename else ""
+    return f"{place}{error.strerror or error}. Mend that and run again."
+
+
+def name_some(names: Iterable[str], most: int = 5) -> str:
+    listed = list(dict.fromkeys(names))
+    rest = len(listed) - most
+    return ", ".join(listed[:most]) + (f" and {rest:,} more" if rest > 0 else "")

@@ -27,7 +27,9 @@ def drafting(target: Path) -> Iterator[Path]:
 
 def write_text(target: Path, text: str) -> None:
     with drafting(target) as draft:
-        draft.write_text(text, encoding="utf-8", newline="")
+        draft.write_text(
+            text, "utf-8", "backslashreplace", newline=""
+        )  # file names can be any bytes
 
 
 def write_json(target: Path, content: object) -> None:

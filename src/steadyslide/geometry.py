@@ -3,12 +3,10 @@
 import math
 from collections.abc import Iterator
 from dataclasses import dataclass
-from typing import NamedTuple, NewType
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
-
-MicronsPerPx = NewType("MicronsPerPx", float)
 
 Pixels = NDArray[np.uint8]
 Mask = NDArray[np.bool_]

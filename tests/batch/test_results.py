@@ -75,6 +75,7 @@ def test_a_result_is_reused_only_while_slide_settings_and_files_are_the_same(sho
     shout(shout.slide("a.svs", "b", mpp=2.0))
     assert len(shout.calls) == 5
     assert (shout.out / "a" / "mask.tif").read_text() == "B?"
+    assert [path.read_text() for path in shout.out.glob("a/mask.changed-*.tif")] == ["cut"]
 
 
 def test_slides_of_one_name_never_share_a_folder(shout):
@@ -173,3 +174,22 @@ def test_death_at_any_step_loses_nothing_and_running_again_completes(tmp_path):
         if child.exitcode == 0:
             break
     assert step > 20
+
+
+def test_a_link_keeps_its_own_name_and_any_bytes_may_be_a_name(shout):
+    (shout.folder / "case1.svs").symlink_to(shout.slide("Smith.svs").slide)
+    latin1 = shout.slide(os.fsdecode(b"M\xfcller.svs"))
+    link, other = shout(Entry(shout.folder / "case1.svs", "case1.svs"), latin1)
+    assert (link.folder.name, other.error) == ("case1", None)
+    assert "Smith" not in (link.folder / "summary.json").read_text()
+
+
+def test_a_mistyped_path_is_listed_once_and_manifest_columns_keep_to_their_own(shout):
+    typo = Entry(shout.folder / "typo.svs", "typo.svs", columns={"area_target": "x"})
+    shout(typo, shout.slide("a.svs"))
+    assert [(r["area_target"], r["manifest_area_target"]) for r in shout.table()] == [
+        ("1", ""),
+        ("", "x"),
+    ]
+    shout(shout.slide("a.svs"))
+    assert [row["slide"] for row in shout.table()] == ["a.svs"]

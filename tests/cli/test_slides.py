@@ -82,8 +82,7 @@ def test_a_read_only_folder_is_named(folder):
     # Permissions bind root only once it gives up the capability to override them.
     as_user = ["setpriv", "--bounding-set=-dac_override"] if os.geteuid() == 0 else []
     printed = run(*as_user, "steadyslide", *SEGMENT, "out", cwd=folder, status=1)
-    assert "out/.steadyslide" in printed
-    assert "Permission denied" in printed
+    assert "out: Permission denied" in printed
 
 
 def test_a_cluster_gives_the_same_results_also_when_a_worker_is_killed(folder):

@@ -6,6 +6,7 @@ from PIL import Image
 from skimage.color import rgb2hed
 
 from steadyslide.batch.entry import Entry
+from steadyslide.errors import SettingsError
 from steadyslide.evaluation.evaluating import Darkness, Evaluator
 from steadyslide.evaluation.stress import SIMULATIONS
 from steadyslide.evaluation.summary import summarise
@@ -79,3 +80,8 @@ def test_severity_rises_and_validation_is_stressed_otherwise_than_test(stress):
         ]
         assert 0 < changes[0] < changes[1] < changes[2]
     assert not set(SIMULATIONS["val"][stress]) & set(SIMULATIONS["test"][stress])
+
+
+def test_a_misspelt_stress_domain_is_refused(tmp_path):
+    with pytest.raises(SettingsError, match="names D, but the test domains are d"):
+        Evaluator(entries(tmp_path, RING), params(stress_domains=["D"])).evaluate(purple_finder())

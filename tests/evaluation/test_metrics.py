@@ -2,14 +2,16 @@ import numpy as np
 import pytest
 from sklearn.metrics import f1_score, roc_auc_score, roc_curve
 
+from steadyslide.errors import CheckError
 from steadyslide.evaluation import metrics
 from steadyslide.evaluation.calibration import choose_threshold, fit_calibration
+from steadyslide.inference.bundle import sigmoid
 from steadyslide.inference.card import Calibration
 from steadyslide.settings.evaluation import EvaluateSettings
 
 RNG = np.random.default_rng(0)
 TRUE_LOGITS = RNG.normal(-1, 2, 200_000).astype(np.float32)
-IS_TARGET = RNG.random(200_000) < metrics.sigmoid(TRUE_LOGITS)
+IS_TARGET = RNG.random(200_000) < sigmoid(TRUE_LOGITS)
 RAW = (TRUE_LOGITS - 0.5) * 2  # overconfident, and shifted
 COUNTS = metrics.histogram(RAW, IS_TARGET)
 
@@ -40,7 +42,7 @@ def test_a_model_worse_than_chance_is_not_flipped():
 def called(**settings):
     calibration = Calibration(slope=0.5, intercept=0.5)
     threshold = choose_threshold(COUNTS, calibration, EvaluateSettings(**settings))
-    return metrics.sigmoid(TRUE_LOGITS) >= threshold
+    return sigmoid(TRUE_LOGITS) >= threshold
 
 
 def test_each_threshold_rule_reaches_its_aim():
@@ -51,3 +53,9 @@ def test_each_threshold_rule_reaches_its_aim():
     best_f1 = max(f1_score(IS_TARGET, cut < RAW) for cut in np.arange(-3, 0, 0.25))
     assert f1_score(IS_TARGET, called(threshold="f1")) > best_f1 - 1e-3
     assert 0.9 <= called(threshold="sensitivity", sensitivity=0.9)[IS_TARGET].mean() < 0.905
+
+
+def test_a_sensitivity_that_glass_puts_out_of_reach_is_refused():
+    counts = metrics.histogram(np.float32([-3, 3, 3, 3, -np.inf]), np.arange(5) > 0)
+    with pytest.raises(CheckError, match=r"25.0% of validation's target passes for glass"):
+        choose_threshold(counts, Calibration(), EvaluateSettings(threshold="sensitivity"))

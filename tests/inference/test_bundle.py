@@ -18,6 +18,7 @@ def test_a_saved_bundle_comes_back_the_same(tmp_path):
     ("changes", "graph", "message"),
     [
         ({"format_version": 2, "novelty": 1}, None, r"model.json has format version 2.*Upgrade"),
+        ({"calibration": {"slope": 1.0}}, None, "it lacks intercept"),
         ({"threshold": 7}, None, r"model.json is damaged \(threshold"),
         ({"window": {"size": 32, "cell": 4, "align": 16, "halo": 0}}, None, "does not fit"),
         ({}, b"cut", "model.onnx is damaged"),

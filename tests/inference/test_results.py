@@ -114,3 +114,24 @@ def test_segment_imports_nothing_of_the_extra_train(folder):
     loaded = set(run(sys.executable, "-c", code + "print(*sys.modules)", cwd=folder).split())
     assert "onnxruntime" in loaded
     assert not loaded & {"tensorflow", "keras", "mlflow", "dvc", "pandas", "matplotlib", "sklearn"}
+
+
+def test_damage_under_an_intact_overview_is_neither_tissue_nor_target(folder):
+    purple_finder(threshold=1e-6).save(folder / "model")  # says yes to the white fill too
+    whole = segment(folder, "b.svs").summary
+    damage(folder / "b.svs", 16)
+    outcome = segment(folder, "b.svs")
+    assert not regions(outcome.folder).intersects(shapely.box(1444, 244, 1676, 476))
+    lost = whole["tissue_area_mm2"] - outcome.summary["tissue_area_mm2"]
+    assert lost == pytest.approx(0.12**2, rel=0.05)
+
+
+def test_results_inside_the_input_folder_are_not_taken_for_slides(folder):
+    for _ in range(2):
+        outcomes = steadyslide.segment(folder, model=folder / "model", out=folder / "out")
+        assert [outcome.folder.name for outcome in outcomes] == ["a", "b"]
+
+
+def test_one_slides_region_is_not_laid_over_a_batch(folder):
+    with pytest.raises(steadyslide.SteadyslideError, match="drawn on one slide"):
+        steadyslide.segment(folder, model=folder / "model", out=folder / "o", roi=folder / "a.ndpi")

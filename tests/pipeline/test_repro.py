@@ -45,7 +45,8 @@ def test_a_changed_tiling_reruns_tiling_and_all_after_it_and_a_tile_task_works(p
     ran = {"tile", "validate", "train@plain", "evaluate@plain", "baseline", "search"}
     assert stages_run(run("dvc", "repro", cwd=project)) == ran | AFTER_EVALUATION
     comparison = read(project / "reports/comparison.json")
-    assert list(comparison["runs"]) == ["plain"]  # though the other run's folder is still there
+    assert list(comparison["runs"]) == ["plain"]
+    assert [path.stem for path in project.glob("*/*/stability*")] == []
     assert comparison["runs"]["plain"]["test"]["synthetic-p16"]["auc"] > 0.8
     names = {one.info.run_name for one in runs_of(client(project))}
     assert names >= {"plain, seed 0", "plain, seed 1", "search momentum=0.5", "search momentum=0.9"}
@@ -91,7 +92,7 @@ def test_dvc_shows_metrics_and_plots(project):
     assert "synthetic-p16.auc" in run("dvc", "metrics", "show", "--md", cwd=project)
     run("dvc", "plots", "show", cwd=project)
     page = (project / "dvc_plots" / "index.html").read_text()
-    assert all(text in page for text in ("val_bce", "tpr", "stability.csv"))
+    assert all(text in page for text in ("val_bce", "tpr", "roc_stability"))
 
 
 def test_training_and_evaluation_share_one_complete_mlflow_run(trained):

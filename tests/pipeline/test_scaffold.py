@@ -17,7 +17,7 @@ def test_the_checkout_is_the_demo_project():
 
 def test_each_stage_depends_on_all_the_code_that_its_module_imports():
     graph, stages = (
-        grimp.build_graph("steadyslide", cache_dir=None),
+        grimp.build_graph("steadyslide", cache_dir=None, exclude_type_checking_imports=True),
         YAML().load(ROOT / "dvc.yaml")["stages"],
     )
     for name, stage in stages.items():

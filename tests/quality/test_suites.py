@@ -41,7 +41,7 @@ def test_each_check_can_fail_and_names_its_slide(tmp_path):
         slide("coarse.svs", "train", patient="P7", mpp=4),
         slide("empty.svs", "train", labelled=0, sha256="same"),
         slide("copy.svs", "val", sha256="same", target=0),
-        slide("resaved.png", "val", patient="p7", pixels_sha256="coarse.svs", target=0),
+        slide("resaved.png", "val", patient="P7", pixels_sha256="coarse.svs", target=0),
     ]
     found = {name: " ".join(lines) for name, lines in complaints(tmp_path, slides).items()}
     expected = {

@@ -95,3 +95,9 @@ def test_a_slide_without_pixel_size_stops_tiling_and_leaves_no_part(tmp_path, en
     with pytest.raises(SlideError, match=r"a\.png.*µm/px"):
         tile(tmp_path, [replace(entry, mpp=None)])
     assert not list((tmp_path / "tiles").iterdir())
+
+
+def test_a_label_for_a_pixel_model_ends_at_the_glass(tmp_path, entry):
+    Image.fromarray(scene()[0][8:-8, 8:-8]).save(entry.slide)  # so that tiles straddle the edge
+    _, (slide,) = tile(tmp_path, [replace(entry, annotation=None, label="epithelium")], "pixels")
+    assert slide.facts.target == pytest.approx(576 * 416, rel=0.04)

@@ -11,8 +11,8 @@ import numpy as np
 import shapely
 from shapely.errors import ShapelyError
 
-from steadyslide.annotations.shapes import Shape, Skipped, name_some
-from steadyslide.errors import AnnotationError, PixelSizeError, SlideError
+from steadyslide.annotations.shapes import Shape, Skipped
+from steadyslide.errors import AnnotationError, PixelSizeError, SlideError, name_some
 from steadyslide.slides.slide import Slide
 
 # What parsers and codecs raise on a damaged file derives from these.
@@ -77,3 +77,23 @@ def outlines_outside(outlines: Sequence[Shape], slide: Slide) -> list[str]:
         for index in np.flatnonzero(~shapely.covers(frame, geometries)).tolist()
         if 2 * frame.intersection(geometries[index]).area < min(geometries[index].area, frame.area)
     ]
+
+
+def one_slides_file(path: Path, option: str, slides: int, way_out: str = "") -> Path:
+    """Refuse to lay outlines that were drawn on one slide over several."""
+    if not path.is_file():
+        raise AnnotationError(f"{path} does not exist. Check the path given to {option}.")
+    if slides > 1:
+        raise AnnotationError(
+            f"{path} was drawn on one slide, but {option} would apply it to {slides}. "
+            f"Give that slide alone. {way_out}"
+        )
+    return path.resolve()
+
+
+def require_inside(path: Path, slide: Slide, outside: Sequence[str]) -> None:
+    if outside:
+        raise AnnotationError(
+            f"{path} has outlines outside {slide.path}: {name_some(outside)}. "
+            "Check that it was drawn on this slide."
+        )

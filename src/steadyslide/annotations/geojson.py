@@ -3,7 +3,7 @@
 import json
 import logging
 import math
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -17,15 +17,16 @@ from steadyslide.annotations.shapes import (
     Shape,
     ShapeError,
     Vertices,
-    name_some,
     refer,
     tidy,
 )
+from steadyslide.errors import name_some
 from steadyslide.files import drafting
 from steadyslide.slides.slide import Slide
 
 FORMAT = "geojson"
 
+_SHAPES_AT_ONCE = 1000  # rounding copies them
 _DECIMALS = 2  # QuPath snaps to this on import
 _DEFAULT_COLOUR = "#00c800"
 _DETECTIONS = ("detection", "cell", "tile")
@@ -167,18 +168,24 @@ def _merged(members: list[Any], origin: Vertices) -> list[BaseGeometry]:
 
 def write_geojson(path: Path, shapes: Sequence[Shape], slide: Slide) -> None:
     """Write one feature a line. A shape too small to survive the rounding is left out."""
-    exact = np.array([shape.geometry for shape in shapes], dtype=object)
-    shifted = shapely.transform(exact, lambda xy: xy - slide.bounds_origin)
-    geometries = rounded(shifted.tolist(), _DECIMALS)
     with drafting(path) as draft, draft.open("w", encoding="utf-8") as file:
         file.write('{"type":"FeatureCollection","features":[')
-        for number, index in enumerate(np.flatnonzero(~shapely.is_empty(geometries)).tolist()):
-            file.write(
-                f'{"," if number else ""}\n{{"type":"Feature",'
-                f'"geometry":{shapely.to_geojson(geometries[index])},'
-                f'"properties":{json.dumps(_properties(shapes[index]))}}}'
-            )
+        for number, feature in enumerate(_written_features(shapes, slide)):
+            file.write(f"{',' if number else ''}\n{feature}")
         file.write("\n]}\n")
+
+
+def _written_features(shapes: Sequence[Shape], slide: Slide) -> Iterator[str]:
+    for start in range(0, len(shapes), _SHAPES_AT_ONCE):
+        some = shapes[start : start + _SHAPES_AT_ONCE]
+        exact = np.array([shape.geometry for shape in some], dtype=object)
+        shifted = shapely.transform(exact, lambda xy: xy - slide.bounds_origin)
+        for shape, geometry in zip(some, rounded(shifted.tolist(), _DECIMALS), strict=True):
+            if not geometry.is_empty:
+                yield (
+                    f'{{"type":"Feature","geometry":{shapely.to_geojson(geometry)},'
+                    f'"properties":{json.dumps(_properties(shape))}}}'
+                )
 
 
 def _properties(shape: Shape) -> dict[str, Any]:

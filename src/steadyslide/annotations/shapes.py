@@ -1,7 +1,7 @@
 """What every annotation format is read into, and written from."""
 
 import unicodedata
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from typing import NamedTuple
@@ -13,7 +13,6 @@ from shapely.geometry.base import BaseGeometry
 
 Vertices = NDArray[np.float64]  # (n, 2): x, y
 
-_NAMES_SHOWN = 5
 _LONGEST_NAME_SHOWN = 80
 
 
@@ -63,12 +62,6 @@ def refer(kind: str, number: object, *names: object) -> str:
     """Return how a message points to a shape, such as "feature 3 (Tumor)"."""
     given = ", ".join(str(name)[:_LONGEST_NAME_SHOWN] for name in names if name)
     return f"{kind} {number} ({given})" if given else f"{kind} {number}"
-
-
-def name_some(names: Iterable[str]) -> str:
-    listed = list(dict.fromkeys(names))
-    rest = len(listed) - _NAMES_SHOWN
-    return ", ".join(listed[:_NAMES_SHOWN]) + (f" and {rest:,} more" if rest > 0 else "")
 
 
 def tidy(text: str | None) -> str | None:

@@ -8,12 +8,17 @@ from pathlib import Path
 import numpy as np
 
 from steadyslide.annotations import geojson
-from steadyslide.annotations.faults import outlines_outside, skip_detections, warn_unclassified
+from steadyslide.annotations.faults import (
+    outlines_outside,
+    require_inside,
+    skip_detections,
+    warn_unclassified,
+)
 from steadyslide.annotations.masks import RasterMask
 from steadyslide.annotations.painting import Painter
 from steadyslide.annotations.reading import MASK, annotation_format, read_annotation
-from steadyslide.annotations.shapes import Shape, Skipped, name_some
-from steadyslide.errors import AnnotationError
+from steadyslide.annotations.shapes import Shape
+from steadyslide.errors import AnnotationError, name_some
 from steadyslide.geometry import Box, Grid, Pixels
 from steadyslide.settings.labels import ANY_OTHER_NAME, LabelSettings, Meaning, name_key
 from steadyslide.slides.slide import Slide
@@ -34,7 +39,6 @@ class Truth:
     _window: Window
     unknown_names: list[str] = field(default_factory=list)  # read as UNLABELLED
     outside: list[str] = field(default_factory=list)  # outlines that miss the slide
-    skipped: list[Skipped] = field(default_factory=list)
 
     def window(self, grid: Grid, box: Box) -> Pixels:
         """Return OTHER, TARGET or UNLABELLED for each pixel, by where its centre falls."""
@@ -64,14 +68,10 @@ def load_region(path: Path, slide: Slide) -> Truth:
     outlines = [shape for shape in annotation.shapes if shape.is_outline]
     if not outlines:
         raise AnnotationError(f"{path} holds no drawn outline. Draw the region as a closed one.")
-    if outside := outlines_outside(outlines, slide):
-        raise AnnotationError(
-            f"{path} has outlines outside {slide.path}: {name_some(outside)}. "
-            "Check that it was drawn on this slide."
-        )
+    require_inside(path, slide, outlines_outside(outlines, slide))
     window = _outline_window([(outline, "target") for outline in outlines])
-    skipped = annotation.skipped + skip_detections(path, annotation.shapes)
-    return Truth(slide.box, window, skipped=skipped)
+    skip_detections(path, annotation.shapes)
+    return Truth(slide.box, window)
 
 
 def label_code(label: str, labels: LabelSettings) -> int | None:
@@ -108,12 +108,12 @@ def _outline_truth(path: Path, slide: Slide, meanings: Mapping[str, Meaning]) ->
     if outlines or annotation.format == geojson.FORMAT or len({s.colour for s in untitled}) > 1:
         warn_unclassified(path, untitled)
     outlines += [(shape, "target") for shape in untitled]
+    skip_detections(path, annotation.shapes)
     return Truth(
         slide.box,
         _outline_window(outlines),
         unknown_names=sorted({str(shape.name) for shape, meaning in outlines if meaning is None}),
         outside=outlines_outside([shape for shape, _ in outlines], slide),
-        skipped=annotation.skipped + skip_detections(path, annotation.shapes),
     )
 
 

@@ -19,3 +19,7 @@ class Entry:
     @property
     def has_labels(self) -> bool:
         return bool(self.annotation or self.label)
+
+    @property
+    def patient_key(self) -> str:
+        return (self.patient or self.name).casefold()

@@ -1,18 +1,23 @@
 """A slide's result folder: its name, and replacing it whole without touching anyone's files."""
 
 import json
+import logging
 import re
 from collections import Counter
 from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Any
+from uuid import uuid4
 
 from steadyslide.errors import OutputError
 from steadyslide.files import digest, file_digest
 
+logger = logging.getLogger(__name__)
+
 Summary = dict[str, Any]
 
 SUMMARY = "summary.json"
+STATE_FOLDER = ".steadyslide"  # in --out: the lock, the ledger and drafts
 _EDITABLE = {".geojson", ".ndpa"}  # what a user may correct in a viewer and save in place
 _RESERVED = {"summary.csv", "index.html"}
 _MAX_NAME_BYTES = 200
@@ -71,9 +76,11 @@ def require_replaceable(folder: Path, command: str, names: Sequence[str]) -> Non
     if folder.is_symlink() or folder.is_file():
         raise OutputError(f"{folder} is a link or a file. Move it, or choose another --out.")
     for name in names:
-        if (folder / name).exists() and not _is_ours(folder / name, folder):
+        path = folder / name
+        may_be_damaged = name in record["files"] and path.suffix not in _EDITABLE
+        if path.exists() and not (may_be_damaged or _is_ours(path, folder)):
             raise OutputError(
-                f"{folder / name} was made or edited by you, and won't be overwritten. "
+                f"{path} was made or edited by you, and won't be overwritten. "
                 "Move it, or choose another --out."
             )
 
@@ -96,6 +103,11 @@ def recover(attic: Path, out: Path) -> None:
         for path in sorted(old.iterdir(), key=lambda path: path.name == SUMMARY):
             if _is_ours(path, old):
                 path.unlink()
+            elif (folder / path.name).exists():  # damaged or edited: there is no telling
+                kept = path.rename(folder / f"{path.stem}.changed-{uuid4().hex[:6]}{path.suffix}")
+                logger.warning(
+                    "%s had changed since it was written; it is now %s.", path.name, kept
+                )
             else:
                 path.rename(folder / path.name)
         old.rmdir()
@@ -106,9 +118,7 @@ def _is_ours(path: Path, folder: Path) -> bool:
     if summary is None or not path.is_file():
         return False
     recorded = summary["provenance"]["files"].get(path.name)
-    if recorded and path.suffix in _EDITABLE:
-        return bool(file_digest(path) == recorded)
-    return bool(recorded) or path.name == SUMMARY
+    return path.name == SUMMARY or bool(recorded and file_digest(path) == recorded)
 
 
 def _safe_stem(slide: Path) -> str:

@@ -11,7 +11,7 @@ from steadyslide.errors import SteadyslideError
 Item = TypeVar("Item")
 Result = TypeVar("Result")
 
-_MAX_THREADS = 8  # each holds a block and the network's activations
+_MAX_THREADS = 4  # each holds a block and the network's activations, some 260 MB
 _CONNECT_SECONDS = 10
 
 

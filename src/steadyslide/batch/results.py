@@ -2,6 +2,7 @@
 
 import json
 import logging
+import os
 import shutil
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
@@ -16,19 +17,18 @@ from filelock import FileLock, Timeout
 from steadyslide import __version__
 from steadyslide.batch import folders
 from steadyslide.batch.entry import Entry
-from steadyslide.batch.folders import SUMMARY, Summary
+from steadyslide.batch.folders import STATE_FOLDER, SUMMARY, Summary
 from steadyslide.batch.jobs import run_jobs
 from steadyslide.batch.progress import progress
 from steadyslide.batch.table import flatten, write_table
-from steadyslide.errors import OutputError, SteadyslideError
+from steadyslide.errors import OutputError, SteadyslideError, describe_os_error
 from steadyslide.files import code_digest, digest, file_digest, write_json
 
 logger = logging.getLogger(__name__)
 
 RESULT_FORMAT = 1
-_STATE = ".steadyslide"
 _TABLE = "summary.csv"
-_NOT_IN_TABLE = {"provenance", "settings", "timings"}
+_NOT_IN_TABLE = {"slide", "provenance", "settings", "timings"}
 
 Work = Callable[[Entry, Path], Summary]
 
@@ -71,7 +71,10 @@ def process_slides(
 ) -> list[Outcome]:
     """Return the outcome of each entry. `finish` gets those of earlier batches in `out` too."""
     out = out.resolve()
-    entries = [replace(entry, slide=entry.slide.resolve()) for entry in entries]
+    # Not resolved: a link's own name, which may be a pseudonym, is what results go by.
+    entries = [
+        replace(entry, slide=Path(os.path.normpath(entry.slide.absolute()))) for entry in entries
+    ]
     with _locked(out) as (drafts, attic):
         ledger = _read_ledger(out, batch.command)
         slides = [entry.slide for entry in entries]
@@ -82,16 +85,18 @@ def process_slides(
                 for job, draft in run_jobs(partial(_prepare, batch, drafts), jobs, scheduler):
                     ledger[job.folder.name] = {
                         "slide": job.entry.name,
+                        "path": str(job.entry.slide),
                         "error": _publish(draft, job.folder, attic, batch.command),
                         "columns": job.entry.columns,
                     }
                     advance()
         finally:
-            write_json(out / _STATE / "ledger.json", {"command": batch.command, "slides": ledger})
+            write_json(
+                out / STATE_FOLDER / "ledger.json", {"command": batch.command, "slides": ledger}
+            )
             outcomes = {name: _outcome(out / name, ledger[name]) for name in sorted(ledger)}
             outcomes = {name: one for name, one in outcomes.items() if one.summary or one.error}
-            rows = [_row(one, ledger[name]["columns"]) for name, one in outcomes.items()]
-            write_table(out / _TABLE, rows)
+            write_table(out / _TABLE, _rows(outcomes, ledger))
         if finish:
             finish(list(outcomes.values()))
     return [outcomes[folder.name] for folder in chosen]
@@ -100,11 +105,16 @@ def process_slides(
 @contextmanager
 def _locked(out: Path) -> Iterator[tuple[Path, Path]]:
     """Hold `out` against other commands, and tidy up after one that was killed."""
-    state = out / _STATE
+    state = out / STATE_FOLDER
     if (out / _TABLE).exists() and not state.exists():
         raise OutputError(f"{out / _TABLE} was not written by Steadyslide. Choose another --out.")
     drafts, attic = state / "drafts", state / "replaced"
-    attic.mkdir(parents=True, exist_ok=True)
+    try:
+        attic.mkdir(parents=True, exist_ok=True)
+    except OSError as error:
+        raise OutputError(
+            f"Cannot write to {out}: {error.strerror}. Choose another --out."
+        ) from error
     lock = FileLock(state / "lock")
     try:
         lock.acquire(blocking=False)
@@ -120,13 +130,15 @@ def _locked(out: Path) -> Iterator[tuple[Path, Path]]:
 
 
 def _read_ledger(out: Path, command: str) -> dict[str, Any]:
-    path = out / _STATE / "ledger.json"
+    path = out / STATE_FOLDER / "ledger.json"
     if not path.exists():
         return {}
     ledger = json.loads(path.read_bytes())
     if ledger["command"] != command:
         raise OutputError(f"{out} holds results of `{ledger['command']}`. Choose another --out.")
-    return dict(ledger["slides"])
+    # A path that led nowhere was reported once, and is no result to keep listing.
+    records = ledger["slides"].items()
+    return {name: one for name, one in records if not one["error"] or Path(one["path"]).exists()}
 
 
 def _digest_or_none(batch: Batch, slide: Path) -> str | None:
@@ -177,8 +189,8 @@ def _publish(draft: Path | str | None, folder: Path, attic: Path, command: str) 
 def _cause(error: Exception, name: str) -> str:
     if isinstance(error, SteadyslideError):
         return str(error)
-    if isinstance(error, OSError) and error.strerror:
-        return f"{name}: {error.strerror} ({error.filename or 'writing'}). Mend that and run again."
+    if isinstance(error, OSError):
+        return f"{name}: {describe_os_error(error)}"
     return f"{name}: unexpected {type(error).__name__}: {error}"
 
 
@@ -188,14 +200,22 @@ def _outcome(folder: Path, record: dict[str, Any]) -> Outcome:
     return Outcome(record["slide"], folder, folders.read_summary(folder))
 
 
-def _row(outcome: Outcome, columns: dict[str, str]) -> dict[str, object]:
+def _rows(outcomes: dict[str, Outcome], ledger: dict[str, Any]) -> list[dict[str, object]]:
+    rows = {name: _own_columns(outcome) for name, outcome in outcomes.items()}
+    taken = {column for row in rows.values() for column in row}
+    for name, row in rows.items():
+        for column, value in ledger[name]["columns"].items():
+            if column.casefold() != "slide":
+                row[f"manifest_{column}" if column in taken else column] = value
+    return list(rows.values())
+
+
+def _own_columns(outcome: Outcome) -> dict[str, object]:
     summary = {k: v for k, v in (outcome.summary or {}).items() if k not in _NOT_IN_TABLE}
-    row: dict[str, object] = {
-        "slide": None,
+    return {
+        "slide": outcome.slide,
         "folder": outcome.folder and outcome.folder.name,
         "status": "failed" if outcome.error else "done",
         "error": outcome.error,
+        **dict(flatten(summary)),
     }
-    row |= dict(flatten(summary)) | {"slide": outcome.slide}
-    carried = {name: value for name, value in columns.items() if name.casefold() != "slide"}
-    return row | {f"manifest_{name}" if name in row else name: v for name, v in carried.items()}

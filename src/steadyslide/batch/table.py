@@ -25,7 +25,10 @@ def flatten(values: Mapping[str, object], prefix: str = "") -> Iterator[tuple[st
 
 def write_table(path: Path, rows: Sequence[Mapping[str, object]]) -> None:
     columns = list(dict.fromkeys(name for row in rows for name in row))
-    lines: list[Sequence[object]] = [columns, *([row.get(name) for name in columns] for row in rows)]
+    lines: list[Sequence[object]] = [
+        columns,
+        *([row.get(name) for name in columns] for row in rows),
+    ]
     table = io.StringIO()
     csv.writer(table).writerows([_as_text(cell) for cell in line] for line in lines)
     text = table.getvalue()

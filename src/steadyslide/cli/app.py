@@ -10,7 +10,7 @@ import typer
 
 from steadyslide import __version__
 from steadyslide.cli import measure, project, slides, stages
-from steadyslide.errors import SteadyslideError
+from steadyslide.errors import SteadyslideError, describe_os_error
 
 _EXTRAS = {
     "train": "dvc great_expectations keras matplotlib mlflow pandas psutil sklearn tensorflow",
@@ -60,5 +60,8 @@ def main() -> None:
             f'In a clone of Steadyslide, run: pip install ".[{extra}]"'
         )
     except OSError as error:
-        place = f"{error.filename}: " if error.filename else ""
-        sys.exit(f"Error: {place}{error.strerror or error}. Mend that and run again.")
+        sys.exit(f"Error: {describe_os_error(error)}")
+    except Exception as error:
+        if not type(error).__module__.startswith("mlflow"):
+            raise
+        sys.exit(f"Error: MLflow failed: {str(error)[:300]} Check its server, and run again.")

@@ -10,10 +10,9 @@ from itertools import product
 from pathlib import Path
 
 from steadyslide.annotations.reading import annotation_format
-from steadyslide.annotations.shapes import name_some
 from steadyslide.cohort.manifest import MANIFEST_NAME
 from steadyslide.cohort.paths import fold
-from steadyslide.errors import AnnotationError, ManifestError, OutputError
+from steadyslide.errors import AnnotationError, ManifestError, OutputError, name_some
 from steadyslide.files import write_text
 from steadyslide.slides.files import find_slides
 

@@ -10,11 +10,10 @@ from difflib import get_close_matches
 from itertools import chain, zip_longest
 from pathlib import Path
 
-from steadyslide.annotations.shapes import name_some
 from steadyslide.batch.entry import Entry
 from steadyslide.cohort.paths import PathFinder
 from steadyslide.cohort.tables import read_table
-from steadyslide.errors import ManifestError
+from steadyslide.errors import ManifestError, name_some
 from steadyslide.settings.labels import name_key
 from steadyslide.slides.files import find_slides
 

@@ -20,10 +20,6 @@ class Deal:
     drawn: dict[str, str]  # the split of each patient whom the manifest gives none
 
 
-def patient_key(entry: Entry) -> str:
-    return (entry.patient or entry.name).casefold()
-
-
 def deal(entries: Sequence[Entry], settings: SplitSettings, earlier: Mapping[str, str]) -> Deal:
     """Deal new patients only: those in `earlier` stay where they are.
 
@@ -36,8 +32,8 @@ def deal(entries: Sequence[Entry], settings: SplitSettings, earlier: Mapping[str
             len(anonymous),
             anonymous[0],
         )
-    given = {patient_key(entry): entry.split for entry in entries if entry.split}
-    free = {patient_key(entry) for entry in entries if entry.has_labels} - given.keys()
+    given = {entry.patient_key: entry.split for entry in entries if entry.split}
+    free = {entry.patient_key for entry in entries if entry.has_labels} - given.keys()
     drawn = {patient: earlier[patient] for patient in sorted(free) if patient in earlier}
     newcomers = sorted(free - drawn.keys(), key=lambda patient: digest(settings.seed, patient))
     for split, share in (("test", settings.test), ("val", settings.val)):
@@ -47,12 +43,15 @@ def deal(entries: Sequence[Entry], settings: SplitSettings, earlier: Mapping[str
         newcomers = newcomers[max(places, 0) :]
     drawn |= dict.fromkeys(newcomers, "train")
     splits = drawn | given
+    # One spelling for each patient, so that nothing downstream takes P1 and p1 for two.
+    names = sorted((entry.patient or entry.name, entry.patient_key) for entry in entries)
+    spellings = {key: name for name, key in names}
     dealt = [
         replace(
             entry,
-            patient=entry.patient or entry.name,
+            patient=spellings[entry.patient_key],
             domain=entry.domain or DEFAULT_DOMAIN,
-            split=entry.split or splits.get(patient_key(entry), "train"),
+            split=entry.split or splits.get(entry.patient_key, "train"),
         )
         for entry in entries
     ]

@@ -10,8 +10,7 @@ from itertools import islice
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from steadyslide.annotations.shapes import name_some
-from steadyslide.errors import ManifestError
+from steadyslide.errors import ManifestError, name_some
 from steadyslide.settings.labels import name_key
 
 MAX_BYTES = 256 << 20

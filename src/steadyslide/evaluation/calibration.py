@@ -3,7 +3,9 @@
 import numpy as np
 from sklearn.linear_model import LogisticRegression
 
-from steadyslide.evaluation.metrics import CENTRES, EDGES, Counts, called, f1, ratio, sigmoid
+from steadyslide.errors import CheckError
+from steadyslide.evaluation.metrics import CENTRES, EDGES, Counts, called, f1, ratio
+from steadyslide.inference.bundle import sigmoid
 from steadyslide.inference.card import Calibration
 from steadyslide.settings.evaluation import EvaluateSettings
 
@@ -35,6 +37,12 @@ def choose_threshold(counts: Counts, calibration: Calibration, settings: Evaluat
     sensitivity = ratio(true_positive, target)
     if settings.threshold == "sensitivity":
         best = np.flatnonzero(sensitivity >= settings.sensitivity)[-1]
+        if best == 0:
+            raise CheckError(
+                f"No threshold reaches a sensitivity of {settings.sensitivity:g}: "
+                f"{1 - sensitivity[1]:.1%} of validation's target passes for glass. "
+                "Lower evaluate.sensitivity in params.yaml, or mend those outlines."
+            )
     else:
         merit = {
             "f1": f1(true_positive, false_positive, target - true_positive),

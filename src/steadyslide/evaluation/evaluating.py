@@ -13,6 +13,7 @@ import pandas as pd
 from steadyslide.batch.entry import Entry
 from steadyslide.batch.jobs import in_threads
 from steadyslide.batch.progress import progress
+from steadyslide.errors import SettingsError
 from steadyslide.evaluation.calibration import choose_threshold, fit_calibration
 from steadyslide.evaluation.examples import Gallery, example_folder
 from steadyslide.evaluation.scoring import Condition, Score, Scorer
@@ -70,6 +71,12 @@ class Evaluator:
     ) -> tuple[Bundle, pd.DataFrame]:
         """Return the bundle that ships, and its score on each slide in each condition."""
         settings = self.params.evaluate
+        domains = {str(entry.domain) for entry in self.entries if entry.split == "test"}
+        if unknown := set(settings.stress_domains or ()) - domains:
+            raise SettingsError(
+                f"evaluate.stress_domains in params.yaml names {', '.join(sorted(unknown))}, but "
+                f"the test domains are {', '.join(sorted(domains))}. Name those, or set it to null."
+            )
         bundle = trained.with_card(post_processing=settings.post_processing)
         raw = pooled_histogram(pd.DataFrame(self.score(bundle, "val")))
         calibration = fit_calibration(raw)

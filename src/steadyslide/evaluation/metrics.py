@@ -9,6 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from steadyslide.geometry import Floats, Mask
+from steadyslide.inference.bundle import sigmoid
 
 Counts = NDArray[Any]
 Values = NDArray[np.float64]
@@ -18,10 +19,6 @@ _LIMIT = 16
 EDGES = np.linspace(-_LIMIT, _LIMIT, BINS + 1)
 CENTRES = (EDGES[:-1] + EDGES[1:]) / 2
 _RELIABILITY_BINS = 10
-
-
-def sigmoid(logits: Any) -> Any:
-    return 1 / (1 + np.exp(-logits))
 
 
 def histogram(logits: Floats, is_target: Mask) -> Counts:

@@ -47,14 +47,15 @@ class Scorer:
     ) -> list[Score]:
         scores = []
         with open_slide(entry.slide, entry.mpp) as slide:
-            tissue, truth = find_tissue(slide), load_labels(entry, slide, self.labels)
+            tissue = find_tissue(slide)
+            truth = load_labels(entry, slide, tissue, self.bundle.card.task, self.labels)
             for condition in conditions:
                 simulation = condition.simulation
                 grid = slide.grid(self.bundle.card.mpp * (simulation.scale if simulation else 1))
                 predictor = Predictor(slide, tissue, self.bundle, grid, simulation)
                 score: Score = {
                     "slide": entry.name,
-                    "patient": str(entry.patient).casefold(),
+                    "patient": entry.patient,
                     "source": entry.domain,
                     "domain": _domain_name(str(entry.domain), condition),
                     "split": entry.split,
@@ -76,6 +77,7 @@ class Scorer:
         for block in predictor.blocks():
             result = predictor.predict(block)
             labels = self._cell_labels(predictor, truth, block)
+            labels[predictor.slide.unreadable_on(predictor.cells, block)] = UNLABELLED
             scored = result.tissue & (labels != UNLABELLED)
             if self.bundle.card.task == "pixels":
                 # `segment` would miss target that passes for glass, so it counts as missed.

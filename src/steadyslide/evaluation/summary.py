@@ -4,6 +4,7 @@ A table of scores may hold several seeds. Its metrics are then their mean, and t
 draws seeds as well as patients.
 """
 
+from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
 
@@ -111,3 +112,7 @@ def summarise(scores: pd.DataFrame) -> dict[str, dict[str, Metrics]]:
 def number(value: Any) -> float | None:
     """Return a value for JSON, which has no NaN."""
     return round(float(value), 6) if np.isfinite(value) else None
+
+
+def real_domains(domains: Mapping[str, Metrics]) -> list[str]:
+    return [name for name, scores in domains.items() if not scores["simulated"]]

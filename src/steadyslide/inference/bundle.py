@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-from pydantic import ValidationError
+from pydantic import BaseModel, ValidationError
 
 from steadyslide.errors import BundleError
 from steadyslide.files import digest, drafting, write_text
@@ -59,6 +59,11 @@ class Bundle:
         write_text(folder / CARD, self.card.model_dump_json(indent=2) + "\n")
 
 
+def sigmoid(logits: Any) -> Any:
+    with np.errstate(over="ignore"):
+        return 1 / (1 + np.exp(-logits))
+
+
 def load_bundle(folder: Path) -> Bundle:
     card = _parse_card(folder / CARD, _read(folder, CARD))
     bundle = Bundle(card, _read(folder, GRAPH))
@@ -97,15 +102,24 @@ def _parse_card(path: Path, content: bytes) -> ModelCard:
                 f"{path} has format version {fields['format_version']}, newer than this "
                 f"release's {FORMAT_VERSION}. Upgrade Steadyslide."
             )
-        return ModelCard.model_validate(fields)
+        card = ModelCard.model_validate(fields)
+        if not (missing := _missing_keys(card)):
+            return card
+        cause = f"it lacks {', '.join(missing)}"
     except ValidationError as error:
         fault = error.errors()[0]
         cause = f"{'.'.join(map(str, fault['loc']))}: {fault['msg']}"
     except (KeyError, TypeError):
-        cause = "it has no format_version"
+        cause = "its format_version is missing or not a number"
     except (ValueError, RecursionError) as error:
         cause = f"not JSON: {error}"
     raise BundleError(f"{path} is damaged ({cause}). Copy the bundle again.")
+
+
+def _missing_keys(part: BaseModel) -> list[str]:
+    """A default in place of a lost threshold or calibration would change results silently."""
+    inner = [key for _, one in part if isinstance(one, BaseModel) for key in _missing_keys(one)]
+    return sorted(type(part).model_fields.keys() - part.model_fields_set) or inner
 
 
 @lru_cache(maxsize=2)

@@ -22,7 +22,8 @@ Geometries = NDArray[Any]
 
 def trace_outlines(bands: Iterable[Mask], grid: Grid) -> list[Polygon]:
     """Return level-0 polygons that hold exactly the centres of the mask's pixels."""
-    rings, cut = [], []
+    rings = []
+    cut: list[Line] = []
     blank = np.zeros((1, grid.width), bool)
     above, top = blank, -1
     for band in chain(bands, [blank]):
@@ -54,7 +55,8 @@ def _joined(lines: list[Line]) -> tuple[list[Line], list[Line]]:
     closed: list[Line] = []
     cut: list[Line] = []
     for start in sorted(by_start, key=ends.__contains__):  # loose ends first
-        parts, at = [], start
+        parts: list[Line] = []
+        at = start
         while (line := by_start.pop(at, None)) is not None:
             parts.append(line[1:] if parts else line)
             at = line[-1].tobytes()
@@ -65,7 +67,7 @@ def _joined(lines: list[Line]) -> tuple[list[Line], list[Line]]:
 
 def _simplified(lines: list[Line], grid: Grid) -> Geometries:
     numbers = np.repeat(np.arange(len(lines)), [len(line) for line in lines])
-    rings = shapely.linearrings(np.concatenate(lines), indices=numbers)
+    rings: Any = shapely.linearrings(np.concatenate(lines), indices=numbers)
     is_shell = shapely.is_ccw(rings)
     # Normalising moves a ring's start to its lowest corner, whichever band it began in.
     rings = shapely.normalize(rings)
@@ -79,13 +81,14 @@ def _nested(rings: Geometries) -> list[Polygon]:
     rings = rings[np.lexsort(shapely.bounds(rings).T[[2, 3, 0, 1]])]
     is_hole = shapely.is_ccw(rings)
     shells, holes = rings[~is_hole], rings[is_hole]
-    filled = shapely.polygons(shells)
+    filled: Any = shapely.polygons(shells)
     largest_first = np.argsort(-shapely.area(filled))
     corners = shapely.STRtree(shapely.get_point(holes, 0))
     owners = np.empty(len(holes), np.intp)
     for shell in largest_first:
-        owners[corners.query(filled[shell], "contains")] = shell
+        owners[corners.query(filled[shell], predicate="contains")] = shell
     del filled
     numbers = np.concatenate([np.arange(len(shells)), owners])
     order = np.argsort(numbers, kind="stable")
-    return list(shapely.polygons(np.concatenate([shells, holes])[order], indices=numbers[order]))
+    polygons: Any = shapely.polygons(np.concatenate([shells, holes])[order], indices=numbers[order])
+    return list(polygons)

@@ -47,7 +47,7 @@ def write_pyramid(
 
 
 def _encode_tiles(raster: Raster, halved: Raster, smooth: bool) -> Iterator[bytes]:
-    blank = imagecodecs.deflate_encode(bytes(_TILE**2))
+    blank = bytes(imagecodecs.deflate_encode(bytes(_TILE**2)))
     for band in raster.bands(_TILE):
         height, width = band.shape
         even = np.pad(band, ((0, height % 2), (0, width % 2)), "edge")
@@ -57,7 +57,7 @@ def _encode_tiles(raster: Raster, halved: Raster, smooth: bool) -> Iterator[byte
             part = band[:, x : x + _TILE]
             tile = np.zeros((_TILE, _TILE), np.uint8)
             tile[:height, : part.shape[1]] = part
-            yield imagecodecs.deflate_encode(tile, 1) if tile.any() else blank
+            yield bytes(imagecodecs.deflate_encode(tile.tobytes(), 1)) if tile.any() else blank
 
 
 def thumbnail(slide: Slide, tissue: Tissue, side: int = THUMBNAIL_SIDE) -> tuple[Pixels, Grid]:
@@ -77,6 +77,6 @@ def tinted(
     """Return the image with the mask washed over it and outlined."""
     wash = np.hstack([(1 - opacity) * np.eye(3), opacity * np.array(colour)[:, None]])
     inside = mask.astype(np.uint8)
-    picture = np.asarray(cv2.copyTo(cv2.transform(image, wash), inside, image.copy()))
+    picture = np.asarray(cv2.copyTo(cv2.transform(image, wash), inside, image.copy()), np.uint8)
     picture[inside != cv2.erode(inside, np.ones((3, 3), np.uint8))] = colour
     return picture

@@ -11,7 +11,7 @@ import cv2
 import numpy as np
 
 from steadyslide.geometry import Box, Floats, Grid, Mask, Pixels
-from steadyslide.inference.bundle import Bundle
+from steadyslide.inference.bundle import Bundle, sigmoid
 from steadyslide.inference.cleaning import clean, cleaning_reach
 from steadyslide.slides.slide import Slide
 from steadyslide.slides.tissue import Tissue
@@ -33,8 +33,7 @@ class Prediction:
 
     def probability(self) -> Pixels:
         """Return 0 to 255, and 0 on glass."""
-        with np.errstate(over="ignore"):
-            return (self.tissue * (255 / (1 + np.exp(-self.logits)) + 0.5)).astype(np.uint8)
+        return np.asarray(self.tissue * (255 * sigmoid(self.logits) + 0.5), np.uint8)
 
 
 @dataclass(frozen=True)
@@ -72,6 +71,9 @@ class Predictor:
         if self.may_hold_tissue(area):
             fill = self._fill_pixels if card.task == "pixels" else self._fill_tiles
             fill(area, logits, tissue)
+            # The overview may show tissue where the level that was read is damaged.
+            damaged = self.slide.unreadable_on(self.cells, area)
+            logits[damaged], tissue[damaged] = -np.inf, False
         mask = clean((logits >= card.threshold_logit) & tissue, card.post_processing, cell_um2)
         core = block.within(area)
         return Prediction(logits[core], tissue[core], mask[core] & tissue[core])
@@ -102,7 +104,7 @@ class Predictor:
         )
         places = [tile.within(region) for tile in region.blocks(card.window.size)]
         kept = [not is_background(pixels[at], on_tissue[at], card.background) for at in places]
-        tissue.flat = kept
+        tissue.flat[:] = kept
         pixels = self._altered(pixels, region)
         numbers = np.flatnonzero(kept)
         for batch in np.array_split(numbers, math.ceil(len(numbers) / _TILE_BATCH) or 1):

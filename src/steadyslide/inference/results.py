@@ -4,11 +4,12 @@ import time
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Literal
+from typing import Literal, get_args
 
 import shapely
 from PIL import Image
 
+from steadyslide.annotations.faults import one_slides_file
 from steadyslide.annotations.geojson import write_geojson
 from steadyslide.annotations.ndpa import write_ndpa
 from steadyslide.annotations.shapes import Shape
@@ -17,7 +18,7 @@ from steadyslide.batch.entry import Entry
 from steadyslide.batch.folders import Summary
 from steadyslide.batch.jobs import in_threads
 from steadyslide.batch.results import Batch, Outcome, process_slides
-from steadyslide.errors import AnnotationError
+from steadyslide.errors import SettingsError
 from steadyslide.files import file_digest
 from steadyslide.inference.bundle import Bundle
 from steadyslide.inference.outlines import trace_outlines
@@ -40,9 +41,9 @@ def segment_slides(
     export: Export = "geojson",
     scheduler: str | None = None,
 ) -> list[Outcome]:
-    if roi and not roi.is_file():
-        raise AnnotationError(f"{roi} does not exist. Give --roi an annotation file.")
-    segmenter = _Segmenter(bundle, roi and roi.resolve(), export)
+    if export not in get_args(Export):
+        raise SettingsError(f"Cannot export as {export}. Choose {' or '.join(get_args(Export))}.")
+    segmenter = _Segmenter(bundle, roi and one_slides_file(roi, "--roi", len(entries)), export)
     batch = Batch("segment", segmenter.write, slide_digest, segmenter.fingerprint)
     return process_slides(batch, entries, out, scheduler)
 
@@ -97,7 +98,8 @@ class _Segmenter:
         bands = result.mask.bands(max(_TRACED_CELLS // result.grid.width, 1))
         polygons = trace_outlines((band > 0 for band in bands), result.grid)
         # The map's last cells overhang the slide. Only those are copied: all may fill 200 MB.
-        overhang = (shapely.bounds(polygons)[:, 2:] > (slide.width, slide.height)).max(axis=1)
+        ends = shapely.bounds(polygons)[:, 2:]
+        overhang = (ends[:, 0] > slide.width) | (ends[:, 1] > slide.height)
         frame = shapely.box(0, 0, slide.width, slide.height)
         polygons = [
             part

@@ -67,7 +67,7 @@ def _describe_manifest(path: Path) -> Description:
     return {
         "kind": "manifest",
         "slides": len(entries),
-        "patients": len({(entry.patient or entry.name).casefold() for entry in entries}),
+        "patients": len({entry.patient_key for entry in entries}),
         "annotated": sum(entry.annotation is not None for entry in entries),
         "labels": Counter(entry.label for entry in entries if entry.label),
         "domains": Counter(entry.domain or "(none)" for entry in entries),

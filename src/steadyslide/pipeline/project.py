@@ -17,6 +17,7 @@ from steadyslide.errors import SettingsError, SteadyslideError
 from steadyslide.settings.base import load_settings
 from steadyslide.settings.params import Params
 
+RECORD = "training.json"
 VERSION_PIN = "steadyslide-version.txt"
 
 

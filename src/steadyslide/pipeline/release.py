@@ -9,14 +9,21 @@ from steadyslide.evaluation.evaluating import Evaluator
 from steadyslide.evaluation.summary import Metrics, summarise
 from steadyslide.files import write_text
 from steadyslide.inference.bundle import Bundle, load_bundle
-from steadyslide.pipeline.project import Project
+from steadyslide.pipeline.project import RECORD, Project
 from steadyslide.pipeline.scores import FIGURES, METRICS
 from steadyslide.tracking import registry
-from steadyslide.tracking.gate import Finding, Verdict, check_drops, check_floors, gated_floors
-from steadyslide.tracking.runs import RECORD, TrainingRecord, finished_run, log_evaluation
+from steadyslide.tracking.gate import (
+    VERDICT,
+    Finding,
+    Verdict,
+    check_drops,
+    check_floors,
+    gated_floors,
+)
+from steadyslide.tracking.runs import TrainingRecord, finished_run, log_evaluation
 from steadyslide.tracking.store import connect
 
-VERDICT = "gate.md"
+_RECORDS = ("params.yaml", "dvc.lock", "data.dvc")
 
 
 def gate(project: Project) -> Verdict:
@@ -43,7 +50,7 @@ def register(project: Project) -> tuple[Verdict, str | None]:
     run_id = finished_run(store, record)
     figures = sorted((folder / FIGURES).iterdir())
     log_evaluation(store, run_id, project.read(folder / METRICS), {FIGURES: figures})
-    evidence = [project.root / name for name in ("params.yaml", "dvc.lock", "data.dvc")]
+    evidence = [project.require(project.root / name) for name in _RECORDS]
     evidence += [project.checks, project.metrics, project.reports / VERDICT]
     return verdict, registry.register(store, bundle, run_id, {path.name: path for path in evidence})
 

@@ -18,7 +18,7 @@ from steadyslide import __version__
 from steadyslide.cohort.demo.cohort import write_demo
 from steadyslide.cohort.draft import draft_manifest
 from steadyslide.cohort.manifest import find_manifest, read_manifest, require_files
-from steadyslide.errors import OutputError, SettingsError, SteadyslideError
+from steadyslide.errors import OutputError, SettingsError, SteadyslideError, name_some
 from steadyslide.files import write_text
 from steadyslide.pipeline.project import VERSION_PIN, Project
 
@@ -39,7 +39,6 @@ _FILES = {
     ".gitignore": "gitignore.jinja",
     ".github/workflows/model.yml": "model.yml.jinja",
 }
-_MOST_LISTED = 5
 
 
 def recipes() -> list[str]:
@@ -134,8 +133,7 @@ def _draft(project: Project, say: Callable[[str], None]) -> None:
     say(f"Drafted {project.manifest} with {len(draft.paired)} annotated slides.")
     for title, paths in (("No annotation", draft.unannotated), ("No slide", draft.orphans)):
         if paths:
-            more = f" and {len(paths) - _MOST_LISTED} more" if len(paths) > _MOST_LISTED else ""
-            say(f"  {title}, so left out: {', '.join(map(str, paths[:_MOST_LISTED]))}{more}")
+            say(f"  {title}, so left out: {name_some(map(str, paths))}")
     say("Fill in its patient column, so that no patient ends up in two splits.")
 
 

@@ -23,7 +23,6 @@ def read_scores(project: Project, folder: Path) -> pd.DataFrame:
 
 
 def scores_by_run(project: Project) -> dict[str, pd.DataFrame]:
-    """Go by params.yaml, because a removed run's folder stays behind."""
     params = project.params
     return {
         run: pd.concat(

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 import pandas as pd
 
 from steadyslide.cohort.splits import SPLITS
+from steadyslide.errors import name_some
 from steadyslide.settings.data import CheckSettings
 from steadyslide.tiles.cohort import TiledSlide
 
@@ -112,10 +113,11 @@ def tables(slides: Sequence[TiledSlide]) -> dict[str, pd.DataFrame]:
         | {
             "usable_tiles": slide.facts.labelled if slide.has_labels else slide.facts.kept,
             "unmapped_classes": len(slide.facts.unknown_names),
-            "unknown_names": _some(slide.facts.unknown_names, 20),
+            "unknown_names": name_some(slide.facts.unknown_names, 20),
             "outlines_outside": len(slide.facts.outside),
-            "outside": _some(slide.facts.outside),
-            "rejected": _some([f"{n} {why}" for why, n in slide.facts.rejected.items()]) or "none",
+            "outside": name_some(slide.facts.outside),
+            "rejected": name_some([f"{n} {why}" for why, n in slide.facts.rejected.items()])
+            or "none",
             "placed": f"{slide.name} ({slide.split})",
         }
         for slide in slides
@@ -123,7 +125,7 @@ def tables(slides: Sequence[TiledSlide]) -> dict[str, pd.DataFrame]:
     images = [_spread(rows, rows.sha256, "name"), _spread(rows, rows.pixels_sha256, "name")]
     return {
         "slides": rows,
-        "patients": _spread(rows, rows.patient.str.casefold(), "patient"),
+        "patients": _spread(rows, rows.patient, "patient"),
         "images": pd.concat(images).drop_duplicates(ignore_index=True),
         "splits": pd.DataFrame(_split_row(name, rows[rows.split == name]) for name in SPLITS),
     }
@@ -134,7 +136,7 @@ def _spread(rows: pd.DataFrame, key: "pd.Series[str]", name: str) -> pd.DataFram
     ordered = rows.assign(key=key, turn=rows.groupby([key, "split"]).cumcount()).sort_values("turn")
     return (
         ordered.groupby("key")
-        .agg(name=(name, "first"), splits=("split", "nunique"), slides=("placed", _some))
+        .agg(name=(name, "first"), splits=("split", "nunique"), slides=("placed", name_some))
         .reset_index(drop=True)
     )
 
@@ -143,15 +145,10 @@ def _split_row(name: str, rows: pd.DataFrame) -> dict[str, object]:
     target, other = int(rows.target.sum()), int(rows.other.sum())
     return {
         "name": name,
-        "slides": _some(list(rows.name)) or "no slides",
+        "slides": name_some(rows.name) or "no slides",
         "labelled_tiles": int(rows.labelled.sum()),
         "target": target,
         "other": other,
         "classes": bool(target) + bool(other),
         "rarer_class_share": min(target, other) / max(target + other, 1),
     }
-
-
-def _some(names: Sequence[str], most: int = 3) -> str:
-    more = f" and {len(names) - most} more" if len(names) > most else ""
-    return ", ".join(list(names)[:most]) + more

@@ -4,11 +4,11 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from steadyslide.annotations.shapes import name_some
+from steadyslide.annotations.faults import one_slides_file, require_inside
 from steadyslide.annotations.truth import Window, load_truth
 from steadyslide.batch.entry import Entry
 from steadyslide.batch.folders import Summary, read_summary
-from steadyslide.errors import AnnotationError
+from steadyslide.errors import AnnotationError, name_some
 from steadyslide.files import file_digest
 from steadyslide.inference.bundle import CARD, GRAPH, Bundle, load_bundle
 from steadyslide.inference.segment import segment_slide
@@ -64,7 +64,7 @@ class FromAnnotation:
 @dataclass(frozen=True)
 class FromResults:
     out: Path
-    folders: dict[str, Path]  # by the hash of the slide
+    folders: dict[str, dict[str, Path]]  # by the hash of the slide, then by its path
     labels: LabelSettings
 
     def fingerprint(self, entry: Entry) -> object:
@@ -82,8 +82,11 @@ class FromResults:
         return Epithelium(window, origin, summary["out_of_domain"], warnings)
 
     def _folder(self, entry: Entry) -> Path:
-        if folder := self.folders.get(slide_digest(entry.slide)):
+        found = self.folders.get(slide_digest(entry.slide), {})
+        if folder := found.get(str(entry.slide)):
             return folder
+        if len(found) == 1:  # the slide has moved since
+            return next(iter(found.values()))
         raise AnnotationError(f"{self.out} has no result for {entry.name}. Run `segment` on it.")
 
 
@@ -104,29 +107,17 @@ def choose_source(
 
 def _source_at(path: Path, entries: Sequence[Entry], labels: LabelSettings) -> Source:
     if not path.is_dir():
-        return FromAnnotation(one_slides_file(path, "--epithelium", entries, _WAY_OUT), labels)
+        return FromAnnotation(one_slides_file(path, "--epithelium", len(entries), _WAY_OUT), labels)
     if (path / CARD).exists() or (path / GRAPH).exists():
         return FromModel(load_bundle(path))
-    folders = {
-        summary["provenance"]["slide_sha256"]: folder.resolve()
-        for folder in (path, *sorted(path.iterdir()))
-        if (summary := read_summary(folder)) and summary["provenance"]["command"] == "segment"
-    }
+    folders: dict[str, dict[str, Path]] = {}
+    for folder in (path, *sorted(path.iterdir())):
+        record = (read_summary(folder) or {}).get("provenance", {})
+        if record.get("command") == "segment":
+            folders.setdefault(record["slide_sha256"], {})[record["slide_path"]] = folder.resolve()
     if not folders:
         raise AnnotationError(f"{path} holds neither a model nor results. {_WAY_OUT}")
     return FromResults(path, folders, labels)
-
-
-def one_slides_file(path: Path, option: str, entries: Sequence[Entry], way_out: str) -> Path:
-    """Refuse to lay outlines that were drawn on one slide over several."""
-    if not path.is_file():
-        raise AnnotationError(f"{path} does not exist. Check the path given to {option}.")
-    if len(entries) > 1:
-        raise AnnotationError(
-            f"{path} was drawn on one slide, but {option} would apply it to {len(entries)}. "
-            f"Measure that slide alone, or use a manifest. {way_out}"
-        )
-    return path.resolve()
 
 
 def _read(path: Path, slide: Slide, labels: LabelSettings) -> Window:
@@ -134,11 +125,8 @@ def _read(path: Path, slide: Slide, labels: LabelSettings) -> Window:
     if truth.unknown_names:
         raise AnnotationError(
             f"{path} has classes of unknown meaning: {name_some(truth.unknown_names)}. In a "
-            "--settings file, list each under labels: target, other, unlabelled or ignore."
+            "--settings file, "
+            "list each under labels: target, other, unlabelled, reviewed or ignore."
         )
-    if truth.outside:
-        raise AnnotationError(
-            f"{path} has outlines outside {slide.path}: {name_some(truth.outside)}. "
-            "Check that it was drawn on this slide."
-        )
+    require_inside(path, slide, truth.outside)
     return truth.window

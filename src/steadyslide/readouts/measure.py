@@ -7,6 +7,7 @@ from functools import partial
 from pathlib import Path
 from typing import get_args
 
+from steadyslide.annotations.faults import one_slides_file
 from steadyslide.annotations.geojson import write_geojson
 from steadyslide.annotations.truth import load_region
 from steadyslide.batch.entry import Entry
@@ -19,7 +20,7 @@ from steadyslide.inference.bundle import Bundle
 from steadyslide.inference.segment import segment_slide
 from steadyslide.readouts.compartments import Compartment
 from steadyslide.readouts.density import read_density
-from steadyslide.readouts.epithelium import Source, choose_source, one_slides_file
+from steadyslide.readouts.epithelium import Source, choose_source
 from steadyslide.readouts.pages import require_own_index, write_index, write_page
 from steadyslide.readouts.survey import Survey, Surveyor
 from steadyslide.settings.readouts import Marker, MeasureSettings
@@ -58,7 +59,7 @@ def measure_slides(
     measurer = _Measurer(
         marker,
         choose_source(epithelium, entries, settings.labels),
-        exclude and one_slides_file(exclude, "--exclude", entries, _EXCLUDING_IN_BATCHES),
+        exclude and one_slides_file(exclude, "--exclude", len(entries), _EXCLUDING_IN_BATCHES),
         cells,
         settings,
     )

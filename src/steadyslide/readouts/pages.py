@@ -1,11 +1,10 @@
 """Self-contained HTML: a page for each slide, and an index of a batch."""
 
 import io
-from base64 import b64encode
 from functools import cache
 from pathlib import Path
 
-from jinja2 import Environment, PackageLoader, StrictUndefined
+from jinja2 import Environment
 from PIL import Image
 
 from steadyslide.batch.folders import Summary
@@ -13,6 +12,7 @@ from steadyslide.batch.results import Outcome
 from steadyslide.errors import OutputError
 from steadyslide.files import write_text
 from steadyslide.geometry import Pixels
+from steadyslide.pages import data_uri, page_templates
 from steadyslide.readouts.pictures import draw_views
 from steadyslide.readouts.readout import COLOURS, Readout
 from steadyslide.slides.slide import Slide
@@ -51,7 +51,7 @@ def write_index(out: Path, outcomes: list[Outcome]) -> None:
 
     def thumbnail(one: Outcome) -> str | None:
         path = one.folder and one.folder / _THUMBNAIL
-        return _data_url(path.read_bytes()) if path and path.is_file() else None
+        return data_uri(path.read_bytes()) if path and path.is_file() else None
 
     slides = [(one, thumbnail(one)) for one in sorted(outcomes, key=doubt)]
     write_text(out / PAGE, _templates().get_template("index.html").render(slides=slides))
@@ -59,13 +59,7 @@ def write_index(out: Path, outcomes: list[Outcome]) -> None:
 
 @cache
 def _templates() -> Environment:
-    templates = Environment(
-        loader=PackageLoader("steadyslide.readouts"),
-        autoescape=True,
-        undefined=StrictUndefined,
-        trim_blocks=True,
-        lstrip_blocks=True,
-    )
+    templates = page_templates("steadyslide.readouts")
     templates.filters |= {"jpeg": _jpeg, "number": _number}
     templates.globals["colours"] = COLOURS
     return templates
@@ -74,11 +68,7 @@ def _templates() -> Environment:
 def _jpeg(image: Pixels) -> str:
     encoded = io.BytesIO()
     Image.fromarray(image).save(encoded, "JPEG", quality=85, subsampling=0)
-    return _data_url(encoded.getvalue())
-
-
-def _data_url(jpeg: bytes) -> str:
-    return f"data:image/jpeg;base64,{b64encode(jpeg).decode()}"
+    return data_uri(encoded.getvalue())
 
 
 def _number(value: float | None, style: str) -> str:

@@ -147,13 +147,8 @@ class Surveyor:
 
     def _unreadable(self, area: Box) -> Mask:
         """Return what failed to decode: it reads as glass, and would pass for a surface."""
-        mask = np.zeros((area.height, area.width), bool)
-        scale = np.tile((self.grid.scale_x, self.grid.scale_y), 2)
-        for damaged in self.slide.unreadable:
-            part = Box(*np.round(damaged / scale).astype(int).tolist()).grown(2).clipped(area)
-            if not part.is_empty:
-                mask[part.within(area)] = True
-        return mask
+        damaged = self.slide.unreadable_on(self.grid, area.grown(2)).view(np.uint8)
+        return np.asarray(cv2.dilate(damaged, np.ones((5, 5), np.uint8))[2:-2, 2:-2] > 0)
 
     def _cells(self, area: Box, stains: Stains) -> Mask:
         if self.cell_map is None:

@@ -1,6 +1,5 @@
 """The training report: one HTML file that loads nothing."""
 
-from base64 import b64encode
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
@@ -9,17 +8,17 @@ from operator import itemgetter
 from pathlib import Path
 from typing import Any
 
-import jinja2
 import pandas as pd
 from matplotlib.axes import Axes
 
 from steadyslide.cohort.splits import SPLITS
 from steadyslide.evaluation.examples import TILE_KINDS, example_folder
 from steadyslide.evaluation.stress import MODERATE
-from steadyslide.evaluation.summary import by_domain
+from steadyslide.evaluation.summary import by_domain, real_domains
 from steadyslide.inference.card import ModelCard
+from steadyslide.pages import data_uri, page_templates
 from steadyslide.report import figures
-from steadyslide.report.verdict import real_domains, significance, verdict
+from steadyslide.report.verdict import significance, verdict
 from steadyslide.tiles.cohort import TiledSlide
 
 _MIN_STEPS_IN_SWEEP = 3
@@ -45,28 +44,25 @@ class Study:
 
     @property
     def domains(self) -> list[str]:
-        return real_domains(self.runs[self.best])
+        return real_domains(self.runs[self.best]["test"])
 
 
 def render_report(study: Study) -> str:
-    environment = jinja2.Environment(
-        loader=jinja2.PackageLoader("steadyslide.report"),
-        autoescape=True,
-        undefined=jinja2.StrictUndefined,
-        trim_blocks=True,
-        lstrip_blocks=True,
-    )
     test = study.runs[study.best]["test"]
     simulated = [d for d in test if (test[d]["simulated"] or {}).get("severity") == MODERATE]
-    return environment.get_template("report.html").render(
-        study=study,
-        verdict=verdict(study.comparison),
-        significance=significance,
-        simulated=simulated,
-        is_synthetic="synthetic" in " ".join([study.card.name, *study.domains]).casefold(),
-        figures={name: list(map(_embedded, drawn)) for name, drawn in _figures(study).items()},
-        examples=list(_examples(study)),
-        accounts=list(_accounts(study.slides)),
+    return (
+        page_templates("steadyslide.report")
+        .get_template("report.html")
+        .render(
+            study=study,
+            verdict=verdict(study.comparison),
+            significance=significance,
+            simulated=simulated,
+            is_synthetic="synthetic" in " ".join([study.card.name, *study.domains]).casefold(),
+            figures={name: list(map(_embedded, drawn)) for name, drawn in _figures(study).items()},
+            examples=list(_examples(study)),
+            accounts=list(_accounts(study.slides)),
+        )
     )
 
 
@@ -156,7 +152,7 @@ def _accounts(slides: Sequence[TiledSlide]) -> Iterator[dict[str, Any]]:
             "split": split,
             "domain": domain,
             "slides": len(members),
-            "patients": len({slide.patient.casefold() for slide in members}),
+            "patients": len({slide.patient for slide in members}),
             "planned": sum(slide.facts.planned for slide in members),
             "kept": sum(slide.facts.kept for slide in members),
             "rejected": sum((Counter(slide.facts.rejected) for slide in members), Counter[str]()),
@@ -164,12 +160,8 @@ def _accounts(slides: Sequence[TiledSlide]) -> Iterator[dict[str, Any]]:
 
 
 def _embedded(axes: Axes) -> dict[str, str]:
-    return {"title": axes.get_title(), "uri": _data_uri("svg+xml", figures.svg(axes))}
+    return {"title": axes.get_title(), "uri": data_uri(figures.svg(axes), "svg+xml")}
 
 
 def _jpeg(path: Path) -> str:
-    return _data_uri("jpeg", path.read_bytes())
-
-
-def _data_uri(kind: str, content: bytes) -> str:
-    return f"data:image/{kind};base64,{b64encode(content).decode()}"
+    return data_uri(path.read_bytes())

@@ -3,11 +3,7 @@
 from collections.abc import Mapping
 from typing import Any
 
-from steadyslide.evaluation.summary import MIN_PATIENTS, Metrics
-
-
-def real_domains(run: Mapping[str, Any]) -> list[str]:
-    return [name for name, scores in run["test"].items() if not scores["simulated"]]
+from steadyslide.evaluation.summary import MIN_PATIENTS, Metrics, real_domains
 
 
 def verdict(comparison: Mapping[str, Any]) -> list[str]:
@@ -43,7 +39,7 @@ def significance(difference: Metrics, metric: str = "auc") -> str:
 
 
 def _weakest_domain(run: Mapping[str, Any]) -> str:
-    scored = [name for name in real_domains(run) if run["test"][name]["auc"] is not None]
+    scored = [name for name in real_domains(run["test"]) if run["test"][name]["auc"] is not None]
     if not scored:
         return "No test domain holds both classes, so it has no test AUC."
     name = min(scored, key=lambda name: run["test"][name]["auc"])
@@ -55,7 +51,7 @@ def _weakest_domain(run: Mapping[str, Any]) -> str:
 def _against(name: str, control: str, runs: Mapping[str, Any]) -> str:
     by_domain = runs[name]["against"][control]
     parts = []
-    for domain in real_domains(runs[name]):
+    for domain in real_domains(runs[name]["test"]):
         difference = by_domain[domain]
         if difference["auc"] is not None:
             known = difference["auc_low"] is not None
@@ -64,6 +60,6 @@ def _against(name: str, control: str, runs: Mapping[str, Any]) -> str:
     sentence = (
         f"Against “{control}”, the AUC of “{name}” differs by {', '.join(parts) or 'nothing'}."
     )
-    if any(by_domain[domain]["auc_low"] is None for domain in real_domains(runs[name])):
+    if any(by_domain[domain]["auc_low"] is None for domain in real_domains(runs[name]["test"])):
         sentence += f" With under {MIN_PATIENTS} patients, there is no telling that from chance."
     return sentence

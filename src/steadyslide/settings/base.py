@@ -26,7 +26,7 @@ def load_settings(kind: type[S], path: Path) -> S:
         content = YAML(typ="safe", pure=True).load(path.read_bytes())
     except OSError as error:
         raise SettingsError(f"Cannot read {path}: {error.strerror}.") from error
-    except (YAMLError, RecursionError) as error:
+    except (YAMLError, RecursionError, ValueError) as error:
         cause = " ".join(str(error).split("To suppress")[0].split())
         raise SettingsError(f"{path} is not valid YAML: {cause}") from error
     try:

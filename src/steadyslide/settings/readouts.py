@@ -73,5 +73,5 @@ class MeasureSettings(Settings):
     p16: P16Settings = P16Settings()
     cells: CellSettings = CellSettings()
     labels: LabelSettings = LabelSettings.model_validate(
-        {"other": ["stroma"], "unlabelled": ["exclude", "fold", "gland"]}
+        {"other": ["stroma"], "unlabelled": ["exclude", "fold", "gland"], "reviewed": ["reviewed"]}
     )

@@ -45,9 +45,8 @@ class TrainSettings(Settings):
     )
     learning_rate: float = Field(default=4e-3, gt=0, description="The highest rate.")
     momentum: float = Field(default=0.9, ge=0, lt=1, description="SGD's momentum, or Adam's β1.")
-    decay: float = Field(
-        default=0.05, ge=0, description="AdamW's weight decay; for SGD, rate / (1 + decay × step)."
-    )
+    decay: float = Field(default=0, ge=0, description="SGD's rate is divided by 1 + decay × step.")
+    weight_decay: float = Field(default=0.05, ge=0, description="AdamW's weight decay.")
     turns: Literal["random", "minority"] = Field(
         default="random",
         description="Rotate and mirror every tile at random, or the rarer class eightfold.",

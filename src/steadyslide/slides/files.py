@@ -4,6 +4,7 @@ from pathlib import Path
 
 from openslide import OpenSlide, OpenSlideError
 
+from steadyslide.batch.folders import STATE_FOLDER, SUMMARY
 from steadyslide.errors import SlideError
 from steadyslide.files import digest, file_digest
 from steadyslide.slides.backends.base import unreadable
@@ -20,8 +21,14 @@ SLIDE_SUFFIXES = {
 
 
 def find_slides(folder: Path) -> list[Path]:
-    """Return the slides below a folder, sorted, without hidden files and companion files."""
-    paths = sorted(path for path in _visible_files(folder) if path.suffix.lower() in SLIDE_SUFFIXES)
+    """Return the slides below a folder, sorted, without hidden files, companions and results."""
+    outs = {state.parent for state in folder.rglob(STATE_FOLDER)}
+    results = {summary.parent for out in outs for summary in out.glob(f"*/{SUMMARY}")}
+    paths = sorted(
+        path
+        for path in _visible_files(folder)
+        if path.suffix.lower() in SLIDE_SUFFIXES and path.parent not in results
+    )
     dicom = [path for path in paths if path.suffix.lower() in DICOM_SUFFIXES]
     companions = {file for files in _dicom_series(dicom) for file in files[1:]}
     for path in paths:

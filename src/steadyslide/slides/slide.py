@@ -12,7 +12,7 @@ import numpy as np
 from openslide import OpenSlide, OpenSlideError
 
 from steadyslide.errors import PixelSizeError
-from steadyslide.geometry import Box, Grid, Pixels
+from steadyslide.geometry import Box, Grid, Mask, Pixels
 from steadyslide.slides.backends.base import Level, Source, has_tiff_signature, unreadable
 from steadyslide.slides.backends.image import open_image
 from steadyslide.slides.backends.openslide import open_with_openslide
@@ -71,6 +71,15 @@ class Slide:
     def unreadable(self) -> list[Box]:
         """The level-0 boxes that have failed to decode so far, and were read as glass."""
         return sorted(self._pyramid.damaged)
+
+    def unreadable_on(self, grid: Grid, box: Box) -> Mask:
+        """Return the pixels of a box that touch what has failed to decode; read the box first."""
+        mask = np.zeros((box.height, box.width), bool)
+        for damaged in self.unreadable:
+            part = grid.covering(damaged).clipped(box)
+            if not part.is_empty:
+                mask[part.within(box)] = True
+        return mask
 
     @cached_property
     def fluorescence(self) -> str | None:

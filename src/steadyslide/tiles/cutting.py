@@ -72,8 +72,9 @@ def cut_slide(
         (folder / shards.LABELS).open("wb") if task == "pixels" else nullcontext() as label_file,
     ):
         grid = slide.grid(settings.mpp)
-        truth = load_labels(entry, slide, labels)
-        cutter = _Cutter(slide, grid, find_tissue(slide), truth, entry.has_labels, task, settings)
+        tissue = find_tissue(slide)
+        truth = load_labels(entry, slide, tissue, task, labels)
+        cutter = _Cutter(slide, grid, tissue, truth, entry.has_labels, task, settings)
         side = max(_BLOCK_SIDE // settings.size, 1)
         runs = _runs(grid.coarsened(settings.size).box, side)
         tiles: list[_Tile] = []
@@ -132,9 +133,8 @@ class _Cutter:
                 labels[inside] = mark_glass(labels[inside], tissue[inside])
             verdicts = self._judge(block, pixels, tissue, labels)
             classes.flat[:], reasons.flat[:] = zip(*verdicts, strict=True)
-        for damage in self._damage_in(region):
-            at = damage.coarsened(size).clipped(block).within(block)
-            classes[at], reasons[at] = UNLABELLED, "unreadable"
+        damaged = self.slide.unreadable_on(grid.coarsened(size), block)
+        classes[damaged], reasons[damaged] = UNLABELLED, "unreadable"
         kept, target = reasons == "", labels == TARGET
         rows, columns = np.mgrid[block.y : block.bottom, block.x : block.right]
         fields = (
@@ -185,10 +185,6 @@ class _Cutter:
         if label == UNLABELLED and self.has_labels:
             return label, "partly covered" if np.any(labels == TARGET) else "unlabelled"
         return label, ""
-
-    def _damage_in(self, region: Box) -> list[Box]:
-        boxes = [self.grid.covering(damage) for damage in self.slide.unreadable]
-        return [box for box in boxes if not box.clipped(region).is_empty]
 
     def facts(self, index: pd.DataFrame) -> SlideFacts:
         kept = index[index.reason == ""]

@@ -7,11 +7,12 @@ import numpy as np
 
 from steadyslide.annotations.truth import OTHER, TARGET, UNLABELLED, Truth, label_code, load_truth
 from steadyslide.batch.entry import Entry
-from steadyslide.settings.labels import LabelSettings
-from steadyslide.slides.slide import Slide
 from steadyslide.geometry import Box, Grid, Mask, Pixels
-from steadyslide.settings.data import BackgroundSettings
+from steadyslide.settings.data import BackgroundSettings, Task
+from steadyslide.settings.labels import LabelSettings
 from steadyslide.slides.background import mode_range_proportion, sharpest_edge
+from steadyslide.slides.slide import Slide
+from steadyslide.slides.tissue import Tissue
 
 GLASS = 2  # trained on as "not the target", but kept out of metrics, which it would flatter
 
@@ -23,12 +24,15 @@ class _Uniform:
     """One class for a whole image."""
 
     code: int
+    tissue: Tissue | None = None  # if given, the class ends where the tissue does
     unknown_names: list[str] = field(default_factory=list)
     outside: list[str] = field(default_factory=list)
 
     def window(self, grid: Grid, box: Box) -> Pixels:
         labels = np.full((box.height, box.width), UNLABELLED, np.uint8)
         labels[box.clipped(grid.box).within(box)] = self.code
+        if self.tissue:
+            labels[(labels == TARGET) & ~self.tissue.window(grid, box)] = OTHER
         return labels
 
 
@@ -62,10 +66,12 @@ def tile_label(labels: Pixels, partly_covered: Literal["ignore", "other"]) -> in
     return OTHER if np.any(labels == OTHER) else UNLABELLED
 
 
-def load_labels(entry: Entry, slide: Slide, settings: LabelSettings) -> Labels:
+def load_labels(
+    entry: Entry, slide: Slide, tissue: Tissue, task: Task, settings: LabelSettings
+) -> Labels:
     if entry.annotation:
         return load_truth(entry.annotation, slide, settings)
     code = label_code(entry.label, settings) if entry.label else UNLABELLED
     if code is None:
-        return _Uniform(UNLABELLED, [str(entry.label)])
-    return _Uniform(code)
+        return _Uniform(UNLABELLED, unknown_names=[str(entry.label)])
+    return _Uniform(code, tissue if task == "pixels" else None)

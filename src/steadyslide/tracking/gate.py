@@ -4,10 +4,11 @@ import re
 from collections.abc import Mapping
 from dataclasses import dataclass
 
-from steadyslide.evaluation.summary import MIN_PATIENTS, Metrics
+from steadyslide.evaluation.summary import MIN_PATIENTS, Metrics, real_domains
 from steadyslide.settings.evaluation import GateSettings
 
 EVERY_REAL_DOMAIN = "*"
+VERDICT = "gate.md"
 
 
 @dataclass(frozen=True)
@@ -42,7 +43,7 @@ class Verdict:
 def gated_floors(settings: GateSettings, test: Mapping[str, Metrics]) -> dict[str, float]:
     floors = dict(settings.floors)
     if (floor := floors.pop(EVERY_REAL_DOMAIN, None)) is not None:
-        return {domain: floor for domain in test if not test[domain]["simulated"]} | floors
+        return dict.fromkeys(real_domains(test), floor) | floors
     return floors
 
 
@@ -81,7 +82,7 @@ def _against_floor(
     test: Mapping[str, Metrics], domain: str, floor: float, lower_bound: bool
 ) -> tuple[bool, str]:
     if domain not in test:
-        real = ", ".join(name for name in test if not test[name]["simulated"])
+        real = ", ".join(real_domains(test))
         return False, f"The test set has no such domain, only {real}."
     value = test[domain]["auc_low" if lower_bound else "auc"]
     if value is None:

@@ -7,7 +7,7 @@ import numpy as np
 from mlflow.models import set_model
 from mlflow.pyfunc import PythonModel
 
-from steadyslide.inference.bundle import load_bundle
+from steadyslide.inference.bundle import load_bundle, sigmoid
 
 
 class TissueModel(PythonModel):  # type: ignore[misc]
@@ -24,7 +24,7 @@ class TissueModel(PythonModel):  # type: ignore[misc]
         overhang = (0, 0), (0, -height % window.align), (0, -width % window.align), (0, 0)
         logits = self.bundle.logits(np.pad(model_input, overhang, "edge"))
         logits = logits[:, : -(-height // window.cell), : -(-width // window.cell)]
-        return (1 / (1 + np.exp(-logits))).astype(np.float32)
+        return sigmoid(logits).astype(np.float32)
 
 
 set_model(TissueModel())

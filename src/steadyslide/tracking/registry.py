@@ -10,11 +10,13 @@ import mlflow
 import numpy as np
 from mlflow.exceptions import MlflowException
 from mlflow.models import ModelSignature
+from mlflow.store.artifact.utils.models import get_model_name_and_version
 from mlflow.types import Schema, TensorSpec
 
 import steadyslide
 from steadyslide.errors import TrackingError
 from steadyslide.inference.bundle import CARD, Bundle, load_bundle
+from steadyslide.tracking.gate import VERDICT
 from steadyslide.tracking.store import Store
 
 CHAMPION = "champion"
@@ -30,13 +32,15 @@ def download_bundle(store: Store, uri: str) -> Bundle:
     """Fetch the bundle behind a models:/ or runs:/ URI. None of the code beside it is run."""
     with TemporaryDirectory() as folder:
         try:
-            mlflow.artifacts.download_artifacts(
-                uri, dst_path=folder, tracking_uri=store.uri, registry_uri=store.uri
-            )
+            source = uri
+            if uri.startswith("models:/"):  # download_artifacts would ask the default registry
+                version = get_model_name_and_version(store.client, uri)
+                source = store.client.get_model_version_download_uri(*version)
+            mlflow.artifacts.download_artifacts(source, dst_path=folder, tracking_uri=store.uri)
         except (MlflowException, OSError) as error:
             raise TrackingError(
-                f"Cannot fetch {uri}: {str(error)[:200]} Run this in the project's folder or set "
-                "MLFLOW_TRACKING_URI, and see what is registered with `steadyslide ui`."
+                f"Cannot fetch {uri}: {str(error)[:200].rstrip('.')}. Run this in the project's "
+                "folder or set MLFLOW_TRACKING_URI; `steadyslide ui` shows what is registered."
             ) from error
         card = min(Path(folder).rglob(CARD), default=None)
         if card is None:
@@ -86,7 +90,7 @@ def _new_version(store: Store, bundle: Bundle, run_id: str, evidence: Mapping[st
         f"{store.client.get_run(run_id).info.artifact_uri}/{artifact}",
         run_id,
         tags={name: str(value) for name, value in tags.items()} | {"digest": bundle.digest},
-        description=evidence["gate.md"].read_text(encoding="utf-8")[:4900],
+        description=evidence[VERDICT].read_text(encoding="utf-8")[:4900],
     )
 
 

@@ -24,7 +24,6 @@ from steadyslide.tracking.store import Store
 
 logger = logging.getLogger(__name__)
 
-RECORD = "training.json"
 _MAX_PARAM_LENGTH = 500
 _SILENT_DAYS = 2  # after which a run on another machine counts as killed
 _CURVES = {"loss": "loss/train", "val_bce": "loss/val_bce"}

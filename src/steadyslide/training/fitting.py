@@ -147,7 +147,7 @@ def _optimizer(settings: TrainSettings, steps: int) -> keras.optimizers.Optimize
     schedule = schedules.CosineDecay(
         rate / 25, max(steps - warmup, 1), warmup_target=rate, warmup_steps=warmup
     )
-    return keras.optimizers.AdamW(schedule, settings.decay, settings.momentum)
+    return keras.optimizers.AdamW(schedule, settings.weight_decay, settings.momentum)
 
 
 class _Feed(keras.utils.PyDataset):  # type: ignore[misc]

@@ -42,7 +42,7 @@ runs:
   augmentation:
     alpha: 0
     distortion: stain
-    supervise: distorted
+    supervise: both
   stability:
     alpha: 1
     distortion: stain

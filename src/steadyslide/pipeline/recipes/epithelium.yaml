@@ -41,7 +41,7 @@ runs:
   augmentation:
     alpha: 0
     distortion: stain
-    supervise: distorted
+    supervise: both
   stability:
     alpha: 1
     distortion: stain

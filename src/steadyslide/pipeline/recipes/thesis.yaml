@@ -30,7 +30,7 @@ validate:
 
 train:
   network: inception-v3
-  width: 16  # of five-conv
+  width: 8  # of five-conv
   weights: null
   seeds: [0]
   epochs: 15

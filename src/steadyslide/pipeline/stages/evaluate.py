@@ -1,4 +1,4 @@
-"""The stages `evaluate@run` and `baseline`."""
+"""The stage `evaluate@run`."""
 
 import json
 from pathlib import Path
@@ -8,22 +8,21 @@ import pandas as pd
 
 from steadyslide.batch.table import write_table
 from steadyslide.evaluation import metrics
-from steadyslide.evaluation.evaluating import Darkness, Evaluator
+from steadyslide.evaluation.evaluating import Evaluator
 from steadyslide.evaluation.selection import worst_validation_score
 from steadyslide.evaluation.summary import pooled_histogram, slide_metrics, summarise
 from steadyslide.files import write_json
 from steadyslide.inference.bundle import CARD, GRAPH, load_bundle
-from steadyslide.pipeline.project import Project
+from steadyslide.pipeline.project import RECORD, Project
 from steadyslide.pipeline.scores import EXAMPLES, FIGURES, METRICS, write_scores
+from steadyslide.report.figures import write_run_figures
+from steadyslide.tracking.runs import TrainingRecord, finished_run, log_evaluation
+from steadyslide.tracking.store import connect
 
 _ROC_POINTS = 100
 
 
 def evaluate(project: Project, name: str) -> str:
-    from steadyslide.report.figures import write_run_figures
-    from steadyslide.tracking.runs import RECORD, TrainingRecord, finished_run, log_evaluation
-    from steadyslide.tracking.store import connect
-
     params = project.params
     seeds, select_by = params.train_for(name).seeds, params.evaluate.select_by
     store, evaluator = connect(project.root), Evaluator(project.entries(), params)
@@ -58,14 +57,6 @@ def evaluate(project: Project, name: str) -> str:
         all_scores.append(scores)
     _write_roc(project.reports / "roc" / f"{name}.csv", pd.concat(all_scores, ignore_index=True))
     return "\n".join(lines)
-
-
-def baseline(project: Project) -> str:
-    params = project.params
-    _, scores = Evaluator(project.entries(), params).evaluate(Darkness.for_params(params))
-    write_scores(project.baseline, scores.assign(seed=0))
-    worst = worst_validation_score(scores.assign(seed=0), params.evaluate.select_by)
-    return f"Darkness alone: worst validation {params.evaluate.select_by.upper()} {worst:.4f}"
 
 
 def _write_roc(path: Path, scores: pd.DataFrame) -> None:

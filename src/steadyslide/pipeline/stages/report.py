@@ -2,7 +2,7 @@
 
 from steadyslide.files import write_text
 from steadyslide.inference.bundle import load_bundle
-from steadyslide.pipeline.project import Project
+from steadyslide.pipeline.project import RECORD, Project
 from steadyslide.pipeline.scores import EXAMPLES, scores_by_run
 from steadyslide.report.page import Study, render_report
 from steadyslide.tiles.cohort import read_listing
@@ -17,7 +17,7 @@ def report(project: Project) -> str:
         comparison=comparison,
         scores=scores_by_run(project),
         histories={
-            run: project.read(project.trained(run, seed) / "training.json")["history"]
+            run: project.read(project.trained(run, seed) / RECORD)["history"]
             for run, seed in seeds.items()
         },
         examples={run: project.evaluated(run, seed) / EXAMPLES for run, seed in seeds.items()},

@@ -1,9 +1,11 @@
 """The stage `select`."""
 
+import shutil
+
 from steadyslide.evaluation.selection import choose, controls, differences, worst_validation_score
-from steadyslide.evaluation.summary import summarise
+from steadyslide.evaluation.summary import real_domains, summarise
 from steadyslide.files import write_json
-from steadyslide.inference.bundle import load_bundle
+from steadyslide.inference.bundle import CARD, load_bundle
 from steadyslide.pipeline.project import Project
 from steadyslide.pipeline.scores import METRICS, read_scores, scores_by_run
 
@@ -12,6 +14,7 @@ _HEADLINE = ("auc", "auc_low", "auc_high", "f1", "f1_low", "f1_high")
 
 def select(project: Project) -> str:
     params, scores = project.params, scores_by_run(project)
+    _remove_former_runs(project)
     metric = params.evaluate.select_by
     best, seed = choose(scores, metric)
     darkness = read_scores(project, project.baseline)
@@ -44,9 +47,19 @@ def select(project: Project) -> str:
     metrics = project.read(folder / METRICS)
     for split in ("val", "test"):
         metrics[split] = {
-            domain: {name: values[name] for name in _HEADLINE}
-            for domain, values in metrics[split].items()
-            if not values["simulated"]
+            domain: {name: metrics[split][domain][name] for name in _HEADLINE}
+            for domain in real_domains(metrics[split])
         }
     write_json(project.metrics, metrics)
     return f"Chose {best} (seed {seed}) by its worst validation {metric.upper()}: {project.best}"
+
+
+def _remove_former_runs(project: Project) -> None:
+    """DVC neither deletes nor pushes a removed run's outputs, so they'd make clones stale."""
+    runs = project.params.runs
+    for folder in (*project.models.glob("trained/*"), *project.models.glob("evaluated/*")):
+        if folder.name not in runs and any(folder.glob(f"seed-*/{CARD}")):
+            shutil.rmtree(folder)
+    for table in (*project.reports.glob("curves/*.csv"), *project.reports.glob("roc/*.csv")):
+        if table.stem not in runs:
+            table.unlink()

@@ -1,4 +1,4 @@
-"""The stages `split` and `tile`."""
+"""The stage `split`."""
 
 import logging
 import os
@@ -7,7 +7,7 @@ from pathlib import Path
 
 from steadyslide.batch.table import write_table
 from steadyslide.cohort.manifest import read_manifest, require_files
-from steadyslide.cohort.splits import SPLITS, deal, patient_key
+from steadyslide.cohort.splits import SPLITS, deal
 from steadyslide.files import write_json
 from steadyslide.pipeline.project import Project
 
@@ -36,25 +36,8 @@ def split(project: Project) -> str:
     write_table(project.splits.with_suffix(".csv"), rows)
     record = {"settings": settings.model_dump(), "drawn": dealt.drawn, "slides": slides}
     write_json(project.splits, record)
-    patients = Counter(split for split, _ in {(e.split, patient_key(e)) for e in dealt.entries})
+    patients = Counter(split for split, _ in {(e.split, e.patient) for e in dealt.entries})
     return "Patients: " + ", ".join(f"{patients[name]} {name}" for name in SPLITS) + "."
-
-
-def tile(project: Project, scheduler: str | None = None) -> str:
-    from steadyslide.tiles.cohort import Tiler, read_listing
-
-    params = project.params
-    # A cluster's workers start in other folders.
-    shared = Project(project.root.resolve()) if scheduler else project
-    tiler = Tiler(shared.tiles, params.task, params.tile, params.labels)
-    new = tiler.tile_cohort(shared.entries(), scheduler)
-    facts = [slide.facts for slide in read_listing(project.tiles)]
-    rejected = sum((Counter(slide.rejected) for slide in facts), Counter[str]())
-    reasons = "".join(f", {count:,} {reason}" for reason, count in rejected.most_common())
-    return (
-        f"Tiled {new} of {len(facts)} slides anew. Of {sum(f.planned for f in facts):,} tiles: "
-        f"{sum(f.kept for f in facts):,} kept{reasons}."
-    )
 
 
 def _is_within(path: Path, folder: Path) -> bool:

@@ -1,0 +1,44 @@
+"""The stage `search`."""
+
+import shutil
+import time
+from typing import Any
+
+from steadyslide.files import write_json
+from steadyslide.pipeline.project import Project
+from steadyslide.pipeline.trainer import Trainer, checked_slides, import_keras_quietly
+from steadyslide.settings.training import RunSettings
+from steadyslide.tracking.store import connect
+
+
+def search(project: Project) -> str:
+    """Train plainly with one setting changed at a time, and compare by validation BCE."""
+    params = project.params
+    if not params.search.trials():
+        write_json(project.search, [])
+        return "Nothing to search: search.vary is empty."
+    slides = checked_slides(project, params.search.slides)
+    trainer = Trainer(project, slides, connect(project.root), "_search")
+    import_keras_quietly()
+
+    from steadyslide.training.fitting import best_epoch
+
+    results: dict[str, dict[str, Any]] = {}
+    rows = []
+    for name, changes in params.search.trials().items():
+        settings = params.train.overridden(changes)
+        same = settings.model_dump_json()  # the base settings turn up once for each key
+        if same not in results:
+            started = time.monotonic()
+            _, record = trainer.fit(f"search {name}", RunSettings(), settings, settings.seeds[0])
+            best = best_epoch(record.history)
+            results[same] = {
+                "val_bce": best["val_bce"],
+                "epoch": int(best["epoch"]),
+                "seconds": round(time.monotonic() - started),
+                "run_id": record.run_id,
+            }
+        rows.append({"trial": name} | results[same])
+    write_json(project.search, rows)
+    shutil.rmtree(trainer.checkpoints)
+    return "\n".join(f"{row['trial']}: validation BCE {row['val_bce']:.4f}" for row in rows)

@@ -1,0 +1,21 @@
+"""The stage `tile`."""
+
+from collections import Counter
+
+from steadyslide.pipeline.project import Project
+from steadyslide.tiles.cohort import Tiler, read_listing
+
+
+def tile(project: Project, scheduler: str | None = None) -> str:
+    params = project.params
+    # A cluster's workers start in other folders.
+    shared = Project(project.root.resolve()) if scheduler else project
+    tiler = Tiler(shared.tiles, params.task, params.tile, params.labels)
+    new = tiler.tile_cohort(shared.entries(), scheduler)
+    facts = [slide.facts for slide in read_listing(project.tiles)]
+    rejected = sum((Counter(slide.rejected) for slide in facts), Counter[str]())
+    reasons = "".join(f", {count:,} {reason}" for reason, count in rejected.most_common())
+    return (
+        f"Tiled {new} of {len(facts)} slides anew. Of {sum(f.planned for f in facts):,} tiles: "
+        f"{sum(f.kept for f in facts):,} kept{reasons}."
+    )
