@@ -74,10 +74,11 @@ def test_simulated_domains_are_named_so_and_darkness_finds_a_dark_target(tmp_pat
 def test_severity_rises_and_validation_is_stressed_otherwise_than_test(stress):
     image, box = scene()[0], Box(0, 0, 640, 480)
     for simulations in (SIMULATIONS["val"][stress], SIMULATIONS["test"][stress]):
-        measure = (lambda rgb: rgb2hed(rgb)[..., 2]) if stress == "stain" else np.float32
-        changes = [
-            abs(measure(one(image, box, 1.0)) - measure(image)).mean() for one in simulations
-        ]
+        altered = [one(image, box, 1.0) for one in simulations]
+        if stress == "stain":
+            changes = [rgb2hed(rgb)[..., 2].mean() for rgb in altered]  # the amount of DAB
+        else:
+            changes = [np.abs(rgb.astype(int) - image).mean() for rgb in altered]
         assert 0 < changes[0] < changes[1] < changes[2]
     assert not set(SIMULATIONS["val"][stress]) & set(SIMULATIONS["test"][stress])
 
