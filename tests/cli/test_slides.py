@@ -134,6 +134,8 @@ def test_inspect_describes_each_kind_of_file_and_draws_outlines_in_place(folder)
     assert inspect(*drawn, "check.png")["classes"]["Tumor"]["area_px"] == 2500
     green = np.argwhere((np.asarray(Image.open(folder / "check.png")) == (0, 200, 140)).all(-1))
     assert [*green.min(0), *green.max(0)] == pytest.approx([100, 500, 150, 550], abs=2)
+    grey = np.argwhere((np.asarray(Image.open(folder / "check.png")) == 90).all(-1))
+    assert grey.min(0).tolist() == [0, 0]  # the first tile holds tissue in one corner only
     assert "area_px: 2500" in steadyslide("inspect", *drawn, "check.png", cwd=folder)
     Image.new("RGB", (8, 8)).save(folder / "mine.png")
     assert "no earlier preview" in steadyslide("inspect", *drawn, "mine.png", cwd=folder, status=1)

@@ -32,7 +32,7 @@ def draw_preview(path: Path, slide: Slide, annotation: Path | None, tile: TileSe
     image, grid = thumbnail(slide, tissue)
     picture = tinted(image, tissue.window(grid, grid.box), _TISSUE_COLOUR, opacity=0.12)
     legend = "tissue in blue"
-    if slide.mpp and _draw_tiles(picture, grid, tissue, slide.grid(tile.mpp).coarsened(tile.size)):
+    if slide.mpp and _draw_tiles(picture, grid, tissue, slide.grid(tile.mpp), tile.size):
         legend += f", tiles of {tile.size} px at {tile.mpp:g} µm/px in grey"
     if annotation:
         picture = _with_annotation(picture, grid, annotation, slide)
@@ -53,12 +53,13 @@ def _require_ours(path: Path) -> None:
                 raise OutputError(f"{path} exists and is no earlier preview. Choose another name.")
 
 
-def _draw_tiles(picture: Pixels, grid: Grid, tissue: Tissue, tiles: Grid) -> bool:
+def _draw_tiles(picture: Pixels, grid: Grid, tissue: Tissue, fine: Grid, size: int) -> bool:
+    tiles = fine.coarsened(size)
     scale = np.array([tiles.scale_x / grid.scale_x, tiles.scale_y / grid.scale_y])
     if scale.min() < _MIN_TILE_ON_PICTURE:
         return False
     for tile in tiles.box.blocks(1):
-        if tissue.touches(tiles, tile):
+        if tissue.touches(fine, tile.refined(size)):
             corners = (np.array([tile[:2], (tile.right, tile.bottom)]) * scale).round().astype(int)
             cv2.rectangle(picture, corners[0].tolist(), corners[1].tolist(), _TILE_COLOUR)
     return True
