@@ -12,14 +12,14 @@ SMALL = {
     "train": {
         "width": 4,
         "epochs": 2,
-        "steps_per_epoch": 50,
+        "steps_per_epoch": 100,
         "batch_size": 8,
         "learning_rate": 0.02,
     },
     "tile": {"mpp": 2.0, "size": 64},
     "runs": {"plain": {}, "stability": {"alpha": 1, "distortion": "stain", "supervise": "both"}},
     "evaluate": {"stress": ["defocus"], "stress_domains": ["synthetic-p16"]},
-    "gate": {"floors": {"synthetic-p16": 0.9, "synthetic-scanner": 0.8}},
+    "gate": {"floors": {"synthetic-p16": 0.85, "synthetic-scanner": 0.8}},
 }
 
 

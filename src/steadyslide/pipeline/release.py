@@ -79,7 +79,7 @@ def _judge(project: Project, bundle: Bundle) -> Verdict:
 def _stale_stages(project: Project) -> str:
     try:
         with Repo(str(project.root)) as repo:
-            return ", ".join(repo.status(targets=["select"], with_deps=True))
+            return ", ".join(sorted(repo.status(targets=["select"], with_deps=True)))
     except DvcException as error:
         raise SteadyslideError(f"DVC cannot tell whether results are current: {error}") from error
 
