@@ -3,6 +3,7 @@
 from collections.abc import Mapping
 from typing import Any
 
+from steadyslide.evaluation.stress import MODERATE
 from steadyslide.evaluation.summary import MIN_PATIENTS, Metrics, real_domains
 
 
@@ -49,17 +50,23 @@ def _weakest_domain(run: Mapping[str, Any]) -> str:
 
 
 def _against(name: str, control: str, runs: Mapping[str, Any]) -> str:
-    by_domain = runs[name]["against"][control]
+    test = runs[name]["test"]
+    by_domain = {
+        d: one for d, one in runs[name]["against"][control].items() if one["auc"] is not None
+    }
+    shown = [domain for domain in real_domains(test) if domain in by_domain]
+    # Of the simulated domains, the one that is hardest on the control.
+    moderate = [d for d in by_domain if (test[d]["simulated"] or {}).get("severity") == MODERATE]
+    shown += sorted(moderate, key=lambda domain: runs[control]["test"][domain]["auc"])[:1]
     parts = []
-    for domain in real_domains(runs[name]["test"]):
+    for domain in shown:
         difference = by_domain[domain]
-        if difference["auc"] is not None:
-            known = difference["auc_low"] is not None
-            judgement = "may be chance" if significance(difference) == "unclear" else "real"
-            parts.append(f"{difference['auc']:+.3f} in {domain}" + f" ({judgement})" * known)
+        judgement = "may be chance" if significance(difference) == "unclear" else "real"
+        known = difference["auc_low"] is not None
+        parts.append(f"{difference['auc']:+.3f} in {domain}" + f" ({judgement})" * known)
     sentence = (
         f"Against “{control}”, the AUC of “{name}” differs by {', '.join(parts) or 'nothing'}."
     )
-    if any(by_domain[domain]["auc_low"] is None for domain in real_domains(runs[name]["test"])):
+    if any(by_domain[domain]["auc_low"] is None for domain in shown):
         sentence += f" With under {MIN_PATIENTS} patients, there is no telling that from chance."
     return sentence

@@ -1,5 +1,6 @@
 """The MLflow model registry: versions, and the `champion` alias."""
 
+import warnings
 from collections.abc import Mapping
 from importlib.metadata import requires
 from pathlib import Path
@@ -80,7 +81,8 @@ def _new_version(store: Store, bundle: Bundle, run_id: str, evidence: Mapping[st
     card, artifact = bundle.card, f"release-{bundle.digest[:12]}"
     with TemporaryDirectory() as scratch:
         folder = Path(scratch)
-        _save_pyfunc(bundle, folder)
+        with warnings.catch_warnings(action="ignore"):  # advice on signatures, though we give one
+            _save_pyfunc(bundle, folder)
         for name, path in evidence.items():
             (folder / "model" / name).write_bytes(path.read_bytes())
         store.client.log_artifacts(run_id, str(folder / "model"), artifact)
