@@ -80,7 +80,8 @@ def out_of_domain(predictor: Predictor) -> str | None:
         margin, typical = _MARGIN * (high - low), np.median(values)
         if name == "mpp":
             if not low / _MPP_FACTOR <= typical <= high * _MPP_FACTOR:
-                unlike.append(f"it has {typical:.3g} µm/px, and they had {low:.3g} to {high:.3g}")
+                span = " to ".join(dict.fromkeys(f"{mpp:.3g}" for mpp in (low, high)))
+                unlike.append(f"it has {typical:.3g} µm/px, and they had {span}")
         elif not low - margin <= typical <= high + margin:
             unlike.append(_REASONS[name][int(typical > high)])
     if unlike:

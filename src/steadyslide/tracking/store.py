@@ -15,6 +15,7 @@ from mlflow.exceptions import MlflowException
 from steadyslide.errors import TrackingError
 from steadyslide.files import write_text
 
+_OPENS_AS_TRAINING = {"mlflow.experimentKind": "custom_model_development"}
 _PATH_COLUMNS = (
     ("experiments", "artifact_location"),
     ("runs", "artifact_uri"),
@@ -33,7 +34,7 @@ class Store:
         found = self.client.get_experiment_by_name(name)
         if found is None:
             location = self.artifacts and (self.artifacts / name).as_uri()
-            return str(self.client.create_experiment(name, location))
+            return str(self.client.create_experiment(name, location, _OPENS_AS_TRAINING))
         if found.lifecycle_stage == "deleted":
             self.client.restore_experiment(found.experiment_id)
         return str(found.experiment_id)

@@ -1,5 +1,6 @@
 """The MLflow UI for one project."""
 
+import json
 import os
 import socket
 import subprocess
@@ -7,15 +8,16 @@ import sys
 from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path
-from urllib.parse import urlencode
 
 import psutil
 
 from steadyslide.errors import TrackingError
 from steadyslide.tracking.runs import close_dead_runs
-from steadyslide.tracking.store import connect, without_password
+from steadyslide.tracking.store import Store, connect, without_password
 
 _LOOPBACK = "127.0.0.1"
+_VIEW = "steadyslide"
+_MAX_DOMAINS = 12
 _COLUMNS = ("params.`alpha`", "params.`distortion`", "params.`kind`", "metrics.`val_worst`")
 
 
@@ -23,13 +25,7 @@ def serve(project: Path, experiment: str, port: int, say: Callable[[str], None])
     """Serve the project's own store until interrupted, or say where its server is."""
     store = connect(project)
     close_dead_runs(store)
-    experiment_id = store.experiment(experiment)
-    runs = store.client.search_runs([experiment_id])
-    aucs = sorted(
-        {name for run in runs for name in run.data.metrics if name.startswith("test_auc/")}
-    )
-    columns = ",".join([*_COLUMNS, *(f"metrics.`{name}`" for name in aucs)])
-    page = f"/#/experiments/{experiment_id}/runs?{urlencode({'selectedColumns': columns})}"
+    page = _runs_page(store, store.experiment(experiment))
     if store.uri.startswith("http"):
         say(f"The runs are on the server: {without_password(store.uri).rstrip('/')}{page}")
         return
@@ -47,6 +43,16 @@ def serve(project: Path, experiment: str, port: int, say: Callable[[str], None])
                 raise TrackingError("The MLflow UI stopped; its own messages above say why.")
         finally:
             _stop(server.pid)
+
+
+def _runs_page(store: Store, experiment_id: str) -> str:
+    """Save a view of the runs with telling columns, and return its address."""
+    names = {name for run in store.client.search_runs([experiment_id]) for name in run.data.metrics}
+    aucs = [f"metrics.`{name}`" for name in sorted(names) if name.startswith("test_auc/")]
+    view = json.dumps({"selectedColumns": [*_COLUMNS, *aucs[:_MAX_DOMAINS]]})
+    store.client.set_experiment_tag(experiment_id, f"mlflow.sharedViewState.{_VIEW}", view)
+    query = f"workflowType=machine_learning&viewStateShareKey={_VIEW}"
+    return f"/#/experiments/{experiment_id}/runs?{query}"
 
 
 def _stop(pid: int) -> None:
