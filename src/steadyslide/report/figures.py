@@ -24,6 +24,7 @@ Style = dict[str, Any]
 _COLOURS = ("#E69F00", "#56B4E9", "#0072B2", "#009E73", "#D55E00", "#CC79A7", "#000000")
 _DASHES = ("-", "--", ":", "-.")
 _SIZE = (4.2, 3.5)
+_MOST_IN_LEGEND = 6  # a longer one would cover the lines
 
 matplotlib.rcParams.update(
     {
@@ -81,7 +82,10 @@ def line_figure(
     for name, points in lines.items():
         values = np.array(list(points.values()), float)
         axes.plot(list(points), values, marker="o", markersize=3, **looks[name])
-    axes.legend(ncols=1 + (len(lines) > 6))
+    if len(lines) > _MOST_IN_LEGEND:
+        axes.legend(loc="upper left", bbox_to_anchor=(1, 1))
+    else:
+        axes.legend()
     return axes
 
 
