@@ -105,7 +105,9 @@ def test_a_cluster_gives_the_same_results_also_when_a_worker_is_killed(folder):
                 assert client.wait(240) == 0
             assert results(folder / "there") == results(folder / "here")
 
-            measure = "measure", "slides/0.svs", "--marker", "cd3", "--epithelium", "model", "--out"
+            (folder / "pink.yaml").write_text("stains: {max_eosin_share: 1}")
+            measure = "measure", "slides/0.svs", "--marker", "cd3", "--epithelium", "model"
+            measure += ("--settings", "pink.yaml", "--out")
             steadyslide(*measure, "counted-here", cwd=folder)
             steadyslide(*measure, "counted-there", "--scheduler", address, cwd=folder)
             here, there = (folder / f"counted-{at}" / "summary.csv" for at in ("here", "there"))
