@@ -20,6 +20,7 @@ def unit_vector(densities: ArrayLike) -> Floats:
 HAEMATOXYLIN = unit_vector(HAEMATOXYLIN_DENSITY)
 EOSIN = unit_vector((0.072, 0.990, 0.105))
 DAB = unit_vector(DAB_DENSITY)
+STAIN_MATRIX = np.stack([HAEMATOXYLIN, EOSIN, DAB])
 
 
 def optical_density(rgb: Pixels, white: Sequence[float] = WHITE) -> Floats:

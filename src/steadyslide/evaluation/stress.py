@@ -12,12 +12,10 @@ import numpy as np
 
 from steadyslide.geometry import Box, Pixels
 from steadyslide.settings.evaluation import Stress
-from steadyslide.stains import DAB, EOSIN, HAEMATOXYLIN
+from steadyslide.stains import STAIN_MATRIX
 
-SEVERITIES = (1, 2, 3)
 MODERATE = 2
 
-_STAINS = np.stack([HAEMATOXYLIN, EOSIN, DAB])
 _DENSITY = -np.log(np.maximum(np.arange(256), 1) / 255).astype(np.float32)
 
 
@@ -57,7 +55,7 @@ class Restain:
     scale: float = 1
 
     def __call__(self, pixels: Pixels, box: Box, mpp: float) -> Pixels:
-        amounts = cv2.transform(cv2.LUT(pixels, _DENSITY), np.linalg.inv(_STAINS).T)
+        amounts = cv2.transform(cv2.LUT(pixels, _DENSITY), np.linalg.inv(STAIN_MATRIX).T)
         haematoxylin, eosin, _ = cv2.split(np.maximum(amounts, 0))
         # Patches go by position on the slide, so they ignore both blocks and labels.
         waves = np.float32(np.pi * mpp / self.patch_um)
@@ -65,7 +63,9 @@ class Restain:
         x = np.arange(box.x, box.right, dtype=np.float32) * waves
         patches = np.clip(2 * np.sin(x + np.sin(0.7 * y)) * np.sin(y + np.sin(0.6 * x)), 0, 1)
         dab = self.dab * patches * np.minimum(haematoxylin + eosin, 1)
-        density = cv2.transform(cv2.merge([haematoxylin, self.eosin_left * eosin, dab]), _STAINS.T)
+        density = cv2.transform(
+            cv2.merge([haematoxylin, self.eosin_left * eosin, dab]), STAIN_MATRIX.T
+        )
         return np.asarray(cv2.convertScaleAbs(cv2.exp(-density), alpha=255))
 
 

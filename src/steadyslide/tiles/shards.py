@@ -24,7 +24,7 @@ class TileStore:
 
     @classmethod
     def open(cls, folders: Sequence[Path], size: int) -> "TileStore":
-        columns = ["column", "row", "position", "label", "target_px", "other_px", "width", "height"]
+        columns = ["column", "row", "position", "label", "width", "height"]
         indexes = [
             pd.read_parquet(folder / INDEX, columns=columns).assign(shard=number)
             for number, folder in enumerate(folders)

@@ -12,13 +12,12 @@ from keras import ops
 from numpy.typing import NDArray
 
 from steadyslide.settings.training import Property, RunSettings
-from steadyslide.stains import DAB, EOSIN, HAEMATOXYLIN
+from steadyslide.stains import STAIN_MATRIX
 
 Tensor = Any
 Draws = dict[str, NDArray[Any]]
 
 THESIS_MPP = 0.2276
-_STAINS = np.stack([HAEMATOXYLIN, EOSIN, DAB])
 _PATCH_CELLS = 4
 _MAX_BLUR_UM = 2.2
 
@@ -108,7 +107,7 @@ class Distorter:
         def sometimes(share: float, dimensions: int) -> NDArray[np.bool_]:
             return rng.random((count,) + (1,) * (dimensions - 1)) < share
 
-        vectors = np.abs(_STAINS + rng.uniform(-0.2, 0.2, (count, 3, 3)))
+        vectors = np.abs(STAIN_MATRIX + rng.uniform(-0.2, 0.2, (count, 3, 3)))
         vectors /= np.linalg.norm(vectors, axis=-1, keepdims=True)
         strengths = np.exp(rng.uniform(-0.9, 0.5, (count, 3, 1)))
         patches = rng.normal(0, 0.4, (count, _PATCH_CELLS, _PATCH_CELLS, 1)) * sometimes(0.5, 4)
@@ -118,7 +117,7 @@ class Distorter:
         tone = rng.uniform(-0.5, 0.4, (count, 1, 1, 1)) + rng.uniform(-0.2, 0.2, (count, 1, 1, 3))
         return {
             "colour": {
-                "mixing": np.linalg.inv(_STAINS) @ (strengths * vectors) @ fading,
+                "mixing": np.linalg.inv(STAIN_MATRIX) @ (strengths * vectors) @ fading,
                 "patches": patches,
                 "patch_stain": rng.uniform(0.2, 0.9, (count, 1, 1, 3)),
             },
