@@ -13,7 +13,7 @@ stages:
       - src/steadyslide/settings
       - src/steadyslide/files.py
       - src/steadyslide/geometry.py
-    params: [split]
+    params: [folds, split]
     outs:
       - splits:
           persist: true
@@ -68,11 +68,13 @@ stages:
         - reports/checks.json
         - src/steadyslide/pipeline/stages/train.py
         - src/steadyslide/pipeline/trainer.py
+        - src/steadyslide/pipeline/weights.py
         - src/steadyslide/tracking/runs.py
         - src/steadyslide/tracking/store.py
         - src/steadyslide/training
         - src/steadyslide/inference/bundle.py
         - src/steadyslide/inference/card.py
+        - src/steadyslide/inference/logits.py
         - src/steadyslide/tiles
         - src/steadyslide/stains.py
         - src/steadyslide/pipeline/project.py
@@ -83,7 +85,7 @@ stages:
         - src/steadyslide/settings
         - src/steadyslide/files.py
         - src/steadyslide/geometry.py
-      params: [name, train, "runs.${key}"]
+      params: [name, split, train, "runs.${key}"]
       outs:
         - models/trained/${key}
         - reports/curves/${key}.csv
@@ -113,7 +115,7 @@ stages:
         - src/steadyslide/settings
         - src/steadyslide/files.py
         - src/steadyslide/geometry.py
-      params: [labels, tile, evaluate]
+      params: [labels, split, tile, evaluate, "runs.${key}"]
       outs:
         - models/evaluated/${key}
         - reports/roc/${key}.csv
@@ -138,7 +140,7 @@ stages:
       - src/steadyslide/settings
       - src/steadyslide/files.py
       - src/steadyslide/geometry.py
-    params: [task, labels, tile, evaluate]
+    params: [task, labels, split, tile, evaluate]
     outs:
       - models/baseline
 
@@ -150,11 +152,13 @@ stages:
       - reports/checks.json
       - src/steadyslide/pipeline/stages/search.py
       - src/steadyslide/pipeline/trainer.py
+      - src/steadyslide/pipeline/weights.py
       - src/steadyslide/tracking/runs.py
       - src/steadyslide/tracking/store.py
       - src/steadyslide/training
       - src/steadyslide/inference/bundle.py
       - src/steadyslide/inference/card.py
+      - src/steadyslide/inference/logits.py
       - src/steadyslide/tiles
       - src/steadyslide/stains.py
       - src/steadyslide/pipeline/project.py
@@ -165,13 +169,14 @@ stages:
       - src/steadyslide/settings
       - src/steadyslide/files.py
       - src/steadyslide/geometry.py
-    params: [name, train, search]
+    params: [name, split, train, search]
     outs:
       - reports/search.json
 
   select:
     cmd: steadyslide select
     deps:
+      - models/trained
       - models/evaluated
       - models/baseline
       - src/steadyslide/pipeline/stages/select.py

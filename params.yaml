@@ -1,6 +1,7 @@
 # A pixel model on the synthetic demo cohort. Its scores say nothing about real tissue.
 name: synthetic-demo
 task: pixels
+folds: 1
 
 labels:
   name: epithelium

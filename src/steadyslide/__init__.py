@@ -16,6 +16,7 @@ __all__ = ["Outcome", "SteadyslideError", "inspect", "measure", "segment"]
 os.environ.update(
     DVC_NO_ANALYTICS="1",
     GX_ANALYTICS_ENABLED="false",
+    HF_HUB_DISABLE_TELEMETRY="1",
     MLFLOW_DISABLE_TELEMETRY="true",
     ORT_DISABLE_TELEMETRY="1",
 )

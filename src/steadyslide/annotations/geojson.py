@@ -3,7 +3,8 @@
 import json
 import logging
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator
+from itertools import islice
 from pathlib import Path
 from typing import Any
 
@@ -166,7 +167,7 @@ def _merged(members: list[Any], origin: Vertices) -> list[BaseGeometry]:
     return [part for part in (area, shapely.MultiPoint(list(parts[~is_area]))) if not part.is_empty]
 
 
-def write_geojson(path: Path, shapes: Sequence[Shape], slide: Slide) -> None:
+def write_geojson(path: Path, shapes: Iterable[Shape], slide: Slide) -> None:
     """Write one feature a line. A shape too small to survive the rounding is left out."""
     with drafting(path) as draft, draft.open("w", encoding="utf-8") as file:
         file.write('{"type":"FeatureCollection","features":[')
@@ -175,9 +176,9 @@ def write_geojson(path: Path, shapes: Sequence[Shape], slide: Slide) -> None:
         file.write("\n]}\n")
 
 
-def _written_features(shapes: Sequence[Shape], slide: Slide) -> Iterator[str]:
-    for start in range(0, len(shapes), _SHAPES_AT_ONCE):
-        some = shapes[start : start + _SHAPES_AT_ONCE]
+def _written_features(shapes: Iterable[Shape], slide: Slide) -> Iterator[str]:
+    remaining = iter(shapes)
+    while some := list(islice(remaining, _SHAPES_AT_ONCE)):
         exact = np.array([shape.geometry for shape in some], dtype=object)
         shifted = shapely.transform(exact, lambda xy: xy - slide.bounds_origin)
         for shape, geometry in zip(some, rounded(shifted.tolist(), _DECIMALS), strict=True):

@@ -2,10 +2,11 @@
 
 import math
 from collections import Counter
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 from functools import cached_property
 from itertools import pairwise, product
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -13,7 +14,7 @@ from numpy.typing import NDArray
 from steadyslide.annotations.faults import naming_faults
 from steadyslide.annotations.mask_files import Values, open_mask_file
 from steadyslide.errors import AnnotationError
-from steadyslide.geometry import Box, Grid, Pixels
+from steadyslide.geometry import Box, Grid
 from steadyslide.slides.slide import Slide
 
 MAX_VALUES = 100_000
@@ -92,15 +93,18 @@ class RasterMask:
             f"({slide.width} × {slide.height} px). A mask spans its whole slide, at any scale."
         )
 
+    def grid_on(self, slide: Slide) -> Grid:
+        return Grid(self._file.width, self._file.height, *self.scale_on(slide))
+
     def window(
-        self, scale: tuple[float, float], codes: Mapping[int, int], grid: Grid, box: Box
-    ) -> Pixels:
-        """Return the code of the value under each pixel's centre."""
+        self, scale: tuple[float, float], table: NDArray[Any], grid: Grid, box: Box
+    ) -> NDArray[Any]:
+        """Look up the value under each pixel's centre; `table` is in the order of `counts`."""
         file = self._file
         columns = _under_centres(box.x, box.right, grid.scale_x / scale[0], file.width)
         rows = _under_centres(box.y, box.bottom, grid.scale_y / scale[1], file.height)
-        known, table = np.array(list(codes)), np.array(list(codes.values()), np.uint8)
-        result = np.empty((box.height, box.width), np.uint8)
+        known = np.array(list(self.counts))
+        result = np.empty((box.height, box.width), table.dtype)
         with naming_faults(self.path):
             for (down, ys, block_rows), (across, xs, block_columns) in product(
                 _by_block(rows, file.block_height), _by_block(columns, file.block_width)

@@ -1,13 +1,14 @@
 """Polygons painted onto any grid, by pixel centre."""
 
 from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
 import shapely
 from numpy.typing import NDArray
 from shapely.geometry.base import BaseGeometry
 
-from steadyslide.geometry import Box, Grid, Pixels
+from steadyslide.geometry import Box, Grid
 
 Indices = NDArray[np.int64]
 
@@ -22,7 +23,7 @@ class Painter:
     def __init__(self, geometries: Sequence[BaseGeometry], codes: Sequence[int]) -> None:
         polygons, owners = shapely.get_parts(np.array(geometries, object), return_index=True)
         spanned = shapely.area(shapely.polygons(shapely.get_exterior_ring(polygons)))
-        polygon_codes = np.array(codes, np.uint8)[owners]
+        polygon_codes = np.array(codes, np.int64)[owners]
         order = np.lexsort([polygon_codes, -spanned])
         self._codes = polygon_codes[order]
         # A ring that misses a box changes nothing in it, so holes are indexed one by one.
@@ -32,7 +33,7 @@ class Painter:
         self._ring_sizes = shapely.get_num_coordinates(rings).astype(np.int64)
         self._ring_starts = np.cumsum(self._ring_sizes) - self._ring_sizes
 
-    def paint(self, canvas: Pixels, grid: Grid, box: Box) -> None:
+    def paint(self, canvas: NDArray[Any], grid: Grid, box: Box) -> None:
         """Paint onto `canvas`, a contiguous array that holds `box`."""
         polygons, places = self._crossings(grid, box)
         # Along a row, a polygon's crossings alternate between entering and leaving.

@@ -1,6 +1,7 @@
 """One slide of a batch, as a manifest row describes it."""
 
-from dataclasses import dataclass, field
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 
@@ -15,6 +16,10 @@ class Entry:
     split: str | None = None
     mpp: float | None = None
     columns: dict[str, str] = field(default_factory=dict)  # the whole row, to carry along
+    splits: Sequence[str] = ()  # one for each fold, once patients are dealt
+
+    def in_fold(self, fold: int) -> "Entry":
+        return replace(self, split=self.splits[fold])
 
     @property
     def has_labels(self) -> bool:

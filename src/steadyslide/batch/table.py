@@ -3,7 +3,7 @@
 import csv
 import io
 import re
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
 
 from steadyslide.files import write_text
@@ -25,10 +25,10 @@ def flatten(values: Mapping[str, object], prefix: str = "") -> Iterator[tuple[st
 
 def write_table(path: Path, rows: Sequence[Mapping[str, object]]) -> None:
     columns = list(dict.fromkeys(name for row in rows for name in row))
-    lines: list[Sequence[object]] = [
-        columns,
-        *([row.get(name) for name in columns] for row in rows),
-    ]
+    write_lines(path, [columns, *([row.get(name) for name in columns] for row in rows)])
+
+
+def write_lines(path: Path, lines: Iterable[Sequence[object]]) -> None:
     table = io.StringIO()
     csv.writer(table).writerows([_as_text(cell) for cell in line] for line in lines)
     text = table.getvalue()

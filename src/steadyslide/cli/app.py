@@ -13,7 +13,8 @@ from steadyslide.cli import measure, project, slides, stages
 from steadyslide.errors import SteadyslideError, describe_os_error
 
 _EXTRAS = {
-    "train": "dvc great_expectations keras matplotlib mlflow pandas psutil sklearn tensorflow",
+    "train": "dvc great_expectations huggingface_hub keras matplotlib mlflow pandas psutil "
+    "safetensors sklearn tensorflow",
     "cluster": "distributed",
 }
 

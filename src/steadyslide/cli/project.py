@@ -10,16 +10,23 @@ from steadyslide.cli.output import print_table
 if TYPE_CHECKING:
     from steadyslide.tracking.gate import Verdict
 
+_HEADLINES = {"points": ("f1", "precision", "sensitivity"), "images": ("auc", "accuracy")}
+_RECIPES = "demo, cervix, thesis, epithelium, nuclei, tubules, lymphocytes, mitoses, idc, lymphoma."
+
 
 def init(
     folder: Annotated[Path, typer.Argument(metavar="DIR", help="A new or empty folder.")],
-    recipe: Annotated[str, typer.Option(metavar="NAME", help="demo, cervix, epithelium, thesis.")],
+    recipe: Annotated[str, typer.Option(metavar="NAME", help=_RECIPES)],
     data: Annotated[
         Path | None, typer.Option(metavar="FOLDER", help="Slides to copy into the project.")
     ] = None,
     in_place: Annotated[
         bool, typer.Option("--in-place", help="Link to FOLDER: no copy, and none in DVC's cache.")
     ] = False,
+    mpp: Annotated[
+        float | None,
+        typer.Option(min=0.01, max=100, metavar="X", help="µm per pixel, for a drafted manifest."),
+    ] = None,
 ) -> None:
     """Make a new DVC project."""
     from steadyslide.pipeline import scaffold
@@ -27,7 +34,7 @@ def init(
     if recipe not in scaffold.recipes():
         choices = ", ".join(scaffold.recipes())
         raise typer.BadParameter(f"choose one of {choices}.", param_hint="--recipe")
-    scaffold.init(folder, recipe, data, in_place, typer.echo)
+    scaffold.init(folder, recipe, data, in_place, typer.echo, mpp)
     typer.echo(f"Made {folder}. Next: read its params.yaml, then run `dvc repro` there.")
 
 
@@ -44,18 +51,25 @@ def demo(
 
 def results() -> None:
     """Print the test scores of every run, and where the report is."""
+    from steadyslide.evaluation.metrics import TITLES
     from steadyslide.pipeline.project import Project
 
     project = Project()
     comparison = project.read(project.comparison)
     runs, best = comparison["runs"], comparison["best"]
+    test = runs[best]["test"]
+    metrics = _HEADLINES.get(next(iter(test.values()))["unit"], ("auc", "f1"))
     rows = [
-        [domain, *(_scores(run["test"][domain]) for run in runs.values())]
-        for domain, scores in runs[best]["test"].items()
+        [domain, *(_scores(run["test"][domain], metrics) for run in runs.values())]
+        for domain, scores in test.items()
         if not scores["simulated"]
     ]
+    if "cross_validation" in runs[best] and len(rows) > 1:
+        pooled = (run["cross_validation"]["pooled"] for run in runs.values())
+        rows.append(["(together)", *(_scores(scores, metrics) for scores in pooled)])
     header = ["Domain", *(f"{name} (chosen)" if name == best else name for name in runs)]
-    print_table(f"{project.params.name}: test AUC / F1", header, rows)
+    titles = " / ".join(TITLES[metric] for metric in metrics)
+    print_table(f"{project.params.name}: test {titles}", header, rows)
     typer.echo(f"Model: {project.best}\nReport: {project.report.resolve()}")
 
 
@@ -101,8 +115,8 @@ def ui(port: Annotated[int, typer.Option(min=1, max=65535, help="On 127.0.0.1.")
     serve(project.root, project.params.name, port, typer.echo)
 
 
-def _scores(scores: dict[str, float | None]) -> str:
-    return " / ".join("–" if scores[m] is None else f"{scores[m]:.3f}" for m in ("auc", "f1"))
+def _scores(scores: dict[str, float | None], metrics: tuple[str, ...]) -> str:
+    return " / ".join("–" if scores[m] is None else f"{scores[m]:.3f}" for m in metrics)
 
 
 def _print_verdict(verdict: "Verdict") -> None:

@@ -1,4 +1,4 @@
-"""A first manifest for a folder of slides and their annotations."""
+"""A first manifest for a folder of slides and their annotations, or of classes."""
 
 import csv
 import io
@@ -10,7 +10,7 @@ from itertools import product
 from pathlib import Path
 
 from steadyslide.annotations.reading import annotation_format
-from steadyslide.cohort.manifest import MANIFEST_NAME
+from steadyslide.cohort.manifest import MANIFEST_NAME, SPLIT_NAMES
 from steadyslide.cohort.paths import fold
 from steadyslide.errors import AnnotationError, ManifestError, OutputError, name_some
 from steadyslide.files import write_text
@@ -19,39 +19,74 @@ from steadyslide.slides.files import find_slides
 # Where a slide has several, the earliest of these is listed.
 OUTLINE_SUFFIXES = (".ndpa", ".geojson", ".json", ".xml", ".annotations")
 _MASK_SUFFIXES = (".png", ".tif", ".tiff", ".bmp")
-_MASK_FOLDERS = ("masks", "mask", "labels", "annotations")
-_MASK_ENDING = re.compile(r"[-_. ](mask|labels?|annotations?)$")
+_MASK_FOLDERS = ("masks", "mask", "labels", "annotations", "dots")
+_MASK_ENDING = re.compile(r"[-_. ](mask|labels?|anno|annotations?|dots)$")
+_IMAGE_ENDING = re.compile(r"[-_. ](original|image)$")
+_FORMULA_STARTS = "=+-@ \t"
+_BLANKS = dict.fromkeys(["patient", "domain", "split", "mpp"], "")
+
+Row = dict[str, str]
 
 
 @dataclass(frozen=True)
 class Draft:
     """Paths are relative to the folder."""
 
-    paired: list[tuple[Path, Path]]  # slide, annotation
+    rows: list[Row]
     unannotated: list[Path]
     orphans: list[Path]  # annotations with no slide, with two, or whose slide has another
 
 
-def draft_manifest(folder: Path) -> Draft:
-    """Write folder/manifest.csv, with a row for each slide that has an annotation of its name."""
+def draft_manifest(folder: Path, by_class: bool = False, mpp: float | None = None) -> Draft:
+    """Write folder/manifest.csv, with a row for each slide that has an annotation of its name.
+
+    If none has, `by_class` takes each image's folder for its label.
+    """
     manifest = folder / MANIFEST_NAME
     if manifest.exists():
         raise OutputError(f"{manifest} exists already. Edit it, or remove it to get a new draft.")
     images = [path.relative_to(folder) for path in find_slides(folder)]
     slides = [path for path in images if not _is_mask(path)]
     draft = _pair(slides, [*_outline_files(folder), *filter(_is_mask, images)])
-    if not draft.paired:
+    if by_class and not draft.rows:
+        draft = _by_folder(slides, draft.orphans)
+    if not draft.rows:
         found = name_some(map(str, [*draft.unannotated, *draft.orphans])) or "no slides"
         raise ManifestError(
-            f"No slide in {folder} has an annotation of the same name, as x.ndpi has "
-            f"x.ndpi.ndpa (found {found}). Rename them, or write {manifest} yourself."
+            f"No slide in {folder} has an annotation of the same name, as x.ndpi has x.ndpi.ndpa"
+            f"{', and there is no folder for each class' * by_class} (found {found}). "
+            f"Rename them, or write {manifest} yourself."
         )
     text = io.StringIO()
-    writer = csv.writer(text, lineterminator="\n")
-    writer.writerow(["slide", "annotation", "patient", "domain", "split", "mpp"])
-    writer.writerows([*map(_as_cell, pair), "", "", "", ""] for pair in draft.paired)
+    writer = csv.DictWriter(text, list(draft.rows[0] | _BLANKS), lineterminator="\n")
+    writer.writeheader()
+    writer.writerows(_BLANKS | {"mpp": mpp} | row for row in draft.rows)
     write_text(manifest, "\ufeff" + text.getvalue())  # Without the mark, Excel garbles accents.
     return draft
+
+
+def _by_folder(slides: list[Path], orphans: list[Path]) -> Draft:
+    """Read CLASS/x.png, also below a folder for the split, and below one for the patient."""
+    sorted_in = [slide for slide in slides if slide.parent.name]
+    if len({fold(slide.parent.name) for slide in sorted_in}) < 2:
+        return Draft([], slides, orphans)
+    above = {slide.parent.parent for slide in sorted_in if not _split_of(slide.parent.parent.name)}
+    rows = []
+    for slide in sorted_in:
+        outer = slide.parent.parent
+        rows.append(
+            {
+                "slide": _as_cell(slide),
+                "label": _as_name(slide.parent.name),
+                "patient": _as_name(outer.name) if outer in above and len(above) > 1 else "",
+                "split": next(filter(None, map(_split_of, outer.parts)), ""),
+            }
+        )
+    return Draft(rows, [slide for slide in slides if not slide.parent.name], orphans)
+
+
+def _split_of(folder: str) -> str | None:
+    return SPLIT_NAMES.get(fold(folder))
 
 
 def _is_mask(path: Path) -> bool:
@@ -83,7 +118,8 @@ def _pair(slides: list[Path], annotations: Iterable[Path]) -> Draft:
     """Pair within folders first; what is left, with the one slide of its name that is nearest."""
     named: dict[tuple[Path | None, str], list[Path]] = defaultdict(list)
     for slide in slides:
-        for place in product([slide.parent, None], {fold(slide.name), fold(slide.stem)}):
+        names = {fold(slide.name), fold(slide.stem), _IMAGE_ENDING.sub("", fold(slide.stem))}
+        for place in product([slide.parent, None], names):
             named[place].append(slide)
     claims = []
     for annotation in annotations:
@@ -99,7 +135,8 @@ def _pair(slides: list[Path], annotations: Iterable[Path]) -> Draft:
         else:
             orphans.append(annotation)
     unannotated = [slide for slide in slides if slide not in paired]
-    return Draft(sorted(paired.items()), unannotated, sorted(orphans))
+    rows = [{"slide": _as_cell(a), "annotation": _as_cell(b)} for a, b in sorted(paired.items())]
+    return Draft(rows, unannotated, sorted(orphans))
 
 
 def _nearest(annotation: Path, slides: list[Path]) -> list[Path]:
@@ -110,7 +147,12 @@ def _nearest(annotation: Path, slides: list[Path]) -> list[Path]:
     return [slide for slide, distance in zip(slides, distances, strict=True) if distance == least]
 
 
+def _as_name(name: str) -> str:
+    """Return a folder's name without what would start a formula."""
+    return name.lstrip(_FORMULA_STARTS)
+
+
 def _as_cell(path: Path) -> str:
     """Return a path that a spreadsheet won't take for a formula."""
     text = path.as_posix()
-    return f"./{text}" if text.startswith(tuple("=+-@ \t")) else text
+    return f"./{text}" if text.startswith(tuple(_FORMULA_STARTS)) else text

@@ -21,7 +21,7 @@ MANIFEST_NAME = "manifest.csv"
 COLUMNS = ("slide", "annotation", "label", "patient", "domain", "split", "mpp")
 
 MANIFEST_SUFFIXES = (".csv", ".tsv", ".txt", ".xlsx", ".xlsm", ".xls")
-_SPLITS = {
+SPLIT_NAMES = {
     **dict.fromkeys(["train", "training"], "train"),
     **dict.fromkeys(["val", "valid", "validation"], "val"),
     **dict.fromkeys(["test", "testing"], "test"),
@@ -128,7 +128,7 @@ def _to_entry(row: dict[str, str], finder: PathFinder) -> Entry:
     if not row["slide"]:
         raise ValueError("it names no slide. Fill it in, or remove the row")
     annotation, split, mpp = given("annotation"), given("split"), given("mpp")
-    if split and split.casefold() not in _SPLITS:
+    if split and split.casefold() not in SPLIT_NAMES:
         raise ValueError(f"split is {split!r}. Use train, val or test, or leave it empty")
     slide = _to_posix(row["slide"])
     return Entry(
@@ -138,7 +138,7 @@ def _to_entry(row: dict[str, str], finder: PathFinder) -> Entry:
         label=name("label"),
         patient=name("patient"),
         domain=name("domain"),
-        split=_SPLITS[split.casefold()] if split else None,
+        split=SPLIT_NAMES[split.casefold()] if split else None,
         mpp=_to_mpp(mpp) if mpp else None,
         columns=row,
     )

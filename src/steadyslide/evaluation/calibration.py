@@ -5,8 +5,8 @@ from sklearn.linear_model import LogisticRegression
 
 from steadyslide.errors import CheckError
 from steadyslide.evaluation.metrics import CENTRES, EDGES, Counts, called, f1, ratio
-from steadyslide.inference.bundle import sigmoid
 from steadyslide.inference.card import Calibration
+from steadyslide.inference.logits import sigmoid
 from steadyslide.settings.evaluation import EvaluateSettings
 
 _MIN_SLOPE = 0.05
@@ -40,7 +40,7 @@ def choose_threshold(counts: Counts, calibration: Calibration, settings: Evaluat
         if best == 0:
             raise CheckError(
                 f"No threshold reaches a sensitivity of {settings.sensitivity:g}: "
-                f"{1 - sensitivity[1]:.1%} of validation's target passes for glass. "
+                f"{1 - sensitivity[1]:.1%} of validation's target passes for glass or is lost. "
                 "Lower evaluate.sensitivity in params.yaml, or mend those outlines."
             )
     else:
@@ -48,6 +48,7 @@ def choose_threshold(counts: Counts, calibration: Calibration, settings: Evaluat
             "f1": f1(true_positive, false_positive, target - true_positive),
             "youden": sensitivity - ratio(false_positive, other),
         }[settings.threshold]
+        merit[0] = -np.inf  # no threshold brings back what lies in the lowest bin
         ties = np.flatnonzero(merit == merit.max())
         best = ties[len(ties) // 2]
     probability = sigmoid(calibration.slope * EDGES[best] + calibration.intercept)

@@ -6,59 +6,26 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Literal
 
-import cv2
-import numpy as np
 import pandas as pd
 
 from steadyslide.batch.entry import Entry
 from steadyslide.batch.jobs import in_threads
 from steadyslide.batch.progress import progress
 from steadyslide.errors import SettingsError
+from steadyslide.evaluation.bootstrap import histograms
 from steadyslide.evaluation.calibration import choose_threshold, fit_calibration
 from steadyslide.evaluation.examples import Gallery, example_folder
-from steadyslide.evaluation.scoring import Condition, Score, Scorer
+from steadyslide.evaluation.scoring import Condition, Scorer
 from steadyslide.evaluation.stress import SIMULATIONS
-from steadyslide.evaluation.summary import pooled_histogram
+from steadyslide.evaluation.tally import Score
 from steadyslide.files import digest
-from steadyslide.geometry import Floats, Pixels
 from steadyslide.inference.bundle import Bundle
-from steadyslide.inference.card import ModelCard, Window
+from steadyslide.inference.card import Calibration
+from steadyslide.inference.detection import MIN_CANDIDATE
 from steadyslide.inference.familiarity import validated_ranges
 from steadyslide.settings.params import Params
 
 _EXAMPLES_PER_DOMAIN = 2
-_DARKNESS_WINDOW = 33  # pixels, about a small tile
-
-
-class Darkness(Bundle):
-    """The baseline that a network has to beat: the darker, the more likely the target."""
-
-    @classmethod
-    def for_params(cls, params: Params) -> "Darkness":
-        size = params.tile.size
-        cell = size if params.task == "tiles" else 2
-        card = ModelCard(
-            name="darkness",
-            task=params.task,
-            classes=["other", params.labels.name],
-            mpp=params.tile.mpp,
-            window=Window(size=size, cell=cell, align=cell, halo=_DARKNESS_WINDOW),
-            background=params.tile.background,
-            onnx_sha256="",
-        )
-        return cls(card, b"")
-
-    def logits(self, images: Pixels) -> Floats:
-        card = self.card
-        count, height, width, _ = images.shape
-        cells = (width // card.window.cell, height // card.window.cell)
-        darkness = np.empty((count, cells[1], cells[0]), np.float32)
-        for image, result in zip(images, darkness, strict=True):
-            grey = cv2.cvtColor(image, cv2.COLOR_RGB2GRAY).astype(np.float32)
-            if card.task == "pixels":
-                grey = cv2.blur(grey, (_DARKNESS_WINDOW, _DARKNESS_WINDOW))
-            result[:] = (160 - cv2.resize(grey, cells, interpolation=cv2.INTER_AREA)) / 40
-        return np.asarray(darkness * card.calibration.slope + card.calibration.intercept)
 
 
 @dataclass(frozen=True)
@@ -71,22 +38,35 @@ class Evaluator:
     ) -> tuple[Bundle, pd.DataFrame]:
         """Return the bundle that ships, and its score on each slide in each condition."""
         settings = self.params.evaluate
-        domains = {str(entry.domain) for entry in self.entries if entry.split == "test"}
+        tested = (entry for entry in self.entries if "test" in (entry.split, *entry.splits))
+        domains = {str(entry.domain) for entry in tested}
         if unknown := set(settings.stress_domains or ()) - domains:
             raise SettingsError(
                 f"evaluate.stress_domains in params.yaml names {', '.join(sorted(unknown))}, but "
                 f"the test domains are {', '.join(sorted(domains))}. Name those, or set it to null."
             )
-        bundle = trained.with_card(post_processing=settings.post_processing)
-        raw = pooled_histogram(pd.DataFrame(self.score(bundle, "val")))
-        calibration = fit_calibration(raw)
-        threshold = choose_threshold(raw, calibration, settings)
-        bundle = bundle.with_card(calibration=calibration, threshold=threshold)
+        bundle = self._tuned(trained)
         val = self.score(bundle, "val", stressed=True)
         ranges = validated_ranges([score["profile"] for score in val])
         bundle = bundle.with_card(validated_ranges=ranges)
         test = self.score(bundle, "test", stressed=True, examples=examples)
         return bundle, pd.DataFrame(val + test).drop(columns="profile")
+
+    def _tuned(self, bundle: Bundle) -> Bundle:
+        """Choose calibration and threshold. A vote, or a cohort without `other`, needs neither."""
+        card = bundle.card
+        if card.post_processing.vote:
+            return bundle
+        raw = histograms(pd.DataFrame(self.score(bundle, "val", is_final=False)))[0, 0]
+        is_points = card.task == "points"
+        if not (raw[0].any() or is_points):
+            return bundle
+        # A disc's mean, or a sum over classes, doesn't follow a logit's scaling.
+        is_scalable = len(card.classes) == 2 and not is_points
+        calibration = fit_calibration(raw) if is_scalable else Calibration()
+        threshold = choose_threshold(raw, calibration, self.params.evaluate)
+        threshold = max(threshold, MIN_CANDIDATE) if is_points else threshold
+        return bundle.with_card(calibration=calibration, threshold=threshold)
 
     def score(
         self,
@@ -94,9 +74,10 @@ class Evaluator:
         split: Literal["val", "test"],
         stressed: bool = False,
         examples: Path | None = None,
+        is_final: bool = True,
     ) -> list[Score]:
         entries = [entry for entry in self.entries if entry.split == split and entry.has_labels]
-        scorer = Scorer(bundle, self.params.labels, self.params.tile.partly_covered)
+        scorer = Scorer(bundle, self.params, is_final)
         shown = _pick_examples(entries)
 
         def score(entry: Entry) -> list[Score]:
@@ -123,6 +104,7 @@ class Evaluator:
             Condition(stress, severity, simulation)
             for stress in dict.fromkeys(settings.stress)
             for severity, simulation in enumerate(SIMULATIONS[split][stress], 1)
+            if severity in settings.severities
         ]
 
 

@@ -2,24 +2,30 @@
 
 from dataclasses import dataclass, field
 from pathlib import Path
+from typing import Any
 
 import cv2
 import numpy as np
+from numpy.typing import NDArray
 from PIL import Image
 
-from steadyslide.annotations.truth import OTHER, TARGET, UNLABELLED
+from steadyslide.annotations.truth import OTHER, UNLABELLED, is_target
+from steadyslide.evaluation.judges import true_points
 from steadyslide.files import digest, drafting
-from steadyslide.geometry import Box, Mask, Pixels
-from steadyslide.inference.pictures import tinted
+from steadyslide.geometry import Box, Pixels
+from steadyslide.inference.pictures import tinted, with_classes, with_points
 from steadyslide.inference.predict import Prediction, Predictor
+from steadyslide.tiles.labels import Labels
 
+# Whether a tile is a target, and whether it was called rightly.
 TILE_KINDS = {
-    "true-positive": (TARGET, True),
-    "true-negative": (OTHER, False),
-    "false-positive": (OTHER, True),
-    "false-negative": (TARGET, False),
+    "true-positive": (True, True),
+    "true-negative": (False, True),
+    "false-positive": (False, False),
+    "false-negative": (True, False),
 }
 _FIELD_SIDE = 480
+_OPACITY = 0.45
 _UNLABELLED_GREY = (110, 110, 110)
 
 
@@ -34,20 +40,23 @@ class Gallery:
     _best: dict[str, tuple[float, Pixels]] = field(default_factory=dict)
 
     def consider(
-        self, predictor: Predictor, block: Box, result: Prediction, labels: Pixels
+        self, predictor: Predictor, truth: Labels, block: Box, result: Prediction, labels: Pixels
     ) -> None:
-        cell = predictor.bundle.card.window.cell
+        card, target = predictor.bundle.card, is_target(labels)
+        cell = card.window.cell
         # The field is chosen by its truth alone, so that every run shows the same one.
-        rarer_class = min(np.sum(labels == TARGET), np.sum((labels == OTHER) & result.tissue))
+        rarer_class = min(np.sum(target), np.sum((labels == OTHER) & result.tissue))
         merit = float(rarer_class + result.tissue.mean())
         if self._improves("image", merit):
-            pixels = predictor.read(block.refined(cell).clipped(predictor.grid.box))
-            for name, picture in _field(pixels, cell, labels, result).items():
+            for name, picture in _field(predictor, truth, block, result, labels).items():
                 self._best[name] = merit, picture
-        if predictor.bundle.card.task == "tiles":
-            for name, (label, is_called) in TILE_KINDS.items():
-                of_kind = result.tissue & (labels == label) & (result.mask == is_called)
-                margin = np.abs(result.logits - predictor.bundle.card.threshold_logit)
+        if card.task == "tiles":
+            scored = result.tissue & (labels != UNLABELLED)
+            margin = np.abs(result.logits.max(-1) - card.threshold_logit)
+            for name, (is_of_target, is_right) in TILE_KINDS.items():
+                of_kind = (
+                    scored & (target == is_of_target) & ((result.classes == labels) == is_right)
+                )
                 confidence = np.where(of_kind, margin, -1)
                 if of_kind.any() and self._improves(name, confidence.max()):
                     row, column = divmod(int(confidence.argmax()), block.width)
@@ -63,19 +72,31 @@ class Gallery:
         return name not in self._best or merit > self._best[name][0]
 
 
-def _field(pixels: Pixels, cell: int, labels: Pixels, result: Prediction) -> dict[str, Pixels]:
+def _field(
+    predictor: Predictor, truth: Labels, block: Box, result: Prediction, labels: Pixels
+) -> dict[str, Pixels]:
+    card, cell = predictor.bundle.card, predictor.bundle.card.window.cell
+    pixels = predictor.read(block.refined(cell).clipped(predictor.grid.box))
     height, width = pixels.shape[:2]
-    shrink = max(max(width, height) / _FIELD_SIDE, 1)
+    shrink = max(width, height) / _FIELD_SIDE
     size = max(round(width / shrink), 1), max(round(height / shrink), 1)
-    image = np.asarray(cv2.resize(pixels, size, interpolation=cv2.INTER_AREA), np.uint8)
+    method = cv2.INTER_AREA if shrink > 1 else cv2.INTER_LINEAR
+    image = np.asarray(cv2.resize(pixels, size, interpolation=method), np.uint8)
     rows, columns = (((np.arange(n) + 0.5) * shrink / cell).astype(int) for n in size[::-1])
 
-    def enlarged(mask: Mask) -> Mask:
-        return mask.take(rows, 0, mode="clip").take(columns, 1, mode="clip")
+    def enlarged(cells: NDArray[Any]) -> NDArray[Any]:
+        return cells.take(rows, 0, mode="clip").take(columns, 1, mode="clip")
+
+    def ringed(picture: Pixels, points: NDArray[np.float64]) -> Pixels:
+        cells = points[:, :2] / (predictor.cells.scale_x, predictor.cells.scale_y) - block[:2]
+        radius = card.post_processing.clear_um / card.cell_um * cell / shrink
+        return with_points(picture, np.c_[cells * cell / shrink, points[:, 2]], radius)
 
     greyed = tinted(image, enlarged((labels == UNLABELLED) & result.tissue), _UNLABELLED_GREY, 0.6)
-    return {
-        "image": image,
-        "truth": tinted(greyed, enlarged(labels == TARGET), opacity=0.45),
-        "prediction": tinted(image, enlarged(result.mask), opacity=0.45),
-    }
+    if card.task == "points":
+        true = ringed(greyed, true_points(predictor, truth, block, labels))
+        found = ringed(image, predictor.points(block, result, card.threshold))
+    else:
+        true = with_classes(greyed, enlarged(labels), len(card.classes), _OPACITY)
+        found = with_classes(image, enlarged(result.classes), len(card.classes), _OPACITY)
+    return {"image": image, "truth": true, "prediction": found}

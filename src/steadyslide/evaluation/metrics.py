@@ -9,10 +9,22 @@ import numpy as np
 from numpy.typing import NDArray
 
 from steadyslide.geometry import Floats, Mask
-from steadyslide.inference.bundle import sigmoid
+from steadyslide.inference.logits import sigmoid
 
 Counts = NDArray[Any]
 Values = NDArray[np.float64]
+
+TITLES = {
+    "auc": "AUC",
+    "f1": "F1",
+    "accuracy": "accuracy",
+    "balanced_accuracy": "balanced accuracy",
+    "precision": "precision",
+    "sensitivity": "sensitivity",
+    "object_f1": "object F1",
+    "area_ratio": "predicted ÷ true area",
+    "count_ratio": "predicted ÷ true count",
+}
 
 BINS = 1024
 _LIMIT = 16
@@ -45,6 +57,42 @@ def auc(counts: Counts) -> Values:
 
 def f1(true_positive: Any, false_positive: Any, false_negative: Any) -> Values:
     return ratio(2 * true_positive, 2 * true_positive + false_positive + false_negative)
+
+
+def macro_auc(histograms: Counts) -> Values:
+    """Return the mean AUC over the last axis of histograms, of those that have one."""
+    return _known_mean(auc(histograms))
+
+
+def of_targets(confusion: Counts) -> dict[str, Values]:
+    """Return means over the target classes that occur. Truth is by row, and `other` is first."""
+    hits = np.diagonal(confusion, 0, -2, -1)[..., 1:]
+    true, found = confusion.sum(-1)[..., 1:], confusion.sum(-2)[..., 1:]
+    return {
+        "f1": _known_mean(ratio(2 * hits, true + found)),
+        "precision": _known_mean(ratio(hits, found)),
+        "sensitivity": _known_mean(ratio(hits, true)),
+    }
+
+
+def of_all_classes(confusion: Counts) -> dict[str, Values]:
+    shares = ratio(confusion, confusion.sum(-1, keepdims=True))
+    return {
+        "accuracy": ratio(np.trace(confusion, 0, -2, -1), confusion.sum((-2, -1))),
+        "balanced_accuracy": _known_mean(np.diagonal(shares, 0, -2, -1)),
+        "confusion": shares,
+    }
+
+
+def _known_mean(values: Values) -> Values:
+    return ratio(np.nansum(values, -1), np.isfinite(values).sum(-1))
+
+
+def precision_recall(counts: Counts) -> tuple[Values, Values]:
+    """Return recall and precision at every threshold that finds anything."""
+    false, true = called(counts)[:, 1:]
+    found = false + true > 0
+    return ratio(true, counts[1].sum())[found], ratio(true, true + false)[found]
 
 
 def roc(counts: Counts) -> tuple[Values, Values]:

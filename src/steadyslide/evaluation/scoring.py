@@ -1,27 +1,28 @@
 """Scoring a bundle on one slide, by the very code that `segment` runs."""
 
-from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any, Literal
 
 import numpy as np
 
-from steadyslide.annotations.truth import TARGET, UNLABELLED
+from steadyslide.annotations.truth import UNLABELLED, is_target
 from steadyslide.batch.entry import Entry
 from steadyslide.evaluation.examples import Gallery
-from steadyslide.evaluation.metrics import BINS, histogram
+from steadyslide.evaluation.judges import CellJudge, ObjectJudge, PointJudge, VoteJudge
 from steadyslide.evaluation.stress import Simulation
+from steadyslide.evaluation.tally import Score, Tally
 from steadyslide.geometry import Box, Pixels
 from steadyslide.inference.bundle import Bundle
 from steadyslide.inference.familiarity import out_of_domain, profile, sample_windows
+from steadyslide.inference.logits import any_target
 from steadyslide.inference.predict import Prediction, Predictor
-from steadyslide.settings.labels import LabelSettings
+from steadyslide.settings.params import Params
 from steadyslide.slides.slide import open_slide
 from steadyslide.slides.tissue import find_tissue
 from steadyslide.tiles.labels import Labels, load_labels, tile_label
 
-Score = dict[str, Any]  # one row of a table of scores
+# A simulated scanner shrinks an image, and one that was a single tile must still be scored.
+_LEAST_OF_A_SHRUNK_TILE = 0.8
 
 
 @dataclass(frozen=True)
@@ -36,8 +37,8 @@ class Condition:
 @dataclass(frozen=True)
 class Scorer:
     bundle: Bundle
-    labels: LabelSettings
-    partly_covered: Literal["ignore", "other"]
+    params: Params
+    is_final: bool = True  # or only for choosing the threshold, which needs no extras
 
     def score(
         self,
@@ -45,13 +46,15 @@ class Scorer:
         conditions: Sequence[Condition] = (Condition(),),
         gallery: Gallery | None = None,
     ) -> list[Score]:
-        scores = []
+        card, scores = self.bundle.card, []
         with open_slide(entry.slide, entry.mpp) as slide:
             tissue = find_tissue(slide)
-            truth = load_labels(entry, slide, tissue, self.bundle.card.task, self.labels)
+            truth = load_labels(
+                entry, slide, tissue, card.task, self.params.labels, self.params.tile
+            )
             for condition in conditions:
                 simulation = condition.simulation
-                grid = slide.grid(self.bundle.card.mpp * (simulation.scale if simulation else 1))
+                grid = slide.grid(card.mpp, simulation.scale if simulation else 1)
                 predictor = Predictor(slide, tissue, self.bundle, grid, simulation)
                 score: Score = {
                     "slide": entry.name,
@@ -61,60 +64,73 @@ class Scorer:
                     "split": entry.split,
                     "stress": condition.stress,
                     "severity": condition.severity,
+                    "unit": "images" if card.post_processing.vote else card.task,
                     "warned": None,
                 }
                 score |= self._tally(predictor, truth, None if simulation else gallery)
-                if entry.split == "val":
+                if self.is_final and entry.split == "val":
                     score["profile"] = profile(slide, sample_windows(predictor))
-                elif self.bundle.card.validated_ranges and not simulation:
+                elif card.validated_ranges and not simulation:
                     score["warned"] = out_of_domain(predictor) is not None
                 scores.append(score)
         return scores
 
     def _tally(self, predictor: Predictor, truth: Labels, gallery: Gallery | None) -> Score:
-        counts = np.zeros((2, BINS), np.int64)
-        totals: Counter[str] = Counter()
+        tally = Tally(len(self.bundle.card.classes))
+        judge = self._judge(predictor, truth, tally)
         for block in predictor.blocks():
             result = predictor.predict(block)
             labels = self._cell_labels(predictor, truth, block)
             labels[predictor.slide.unreadable_on(predictor.cells, block)] = UNLABELLED
-            scored = result.tissue & (labels != UNLABELLED)
-            if self.bundle.card.task == "pixels":
-                # `segment` would miss target that passes for glass, so it counts as missed.
-                scored |= labels == TARGET
-            is_target = labels[scored] == TARGET
-            counts += histogram(np.where(result.tissue, result.logits, -np.inf)[scored], is_target)
-            outcomes = np.bincount(2 * is_target + result.mask[scored], minlength=4).tolist()
-            totals.update(dict(zip(("tn", "fp", "fn", "tp"), outcomes, strict=True)))
-            totals.update(self._glass_counts(result, labels))
+            judge.see(block, result, labels)
+            tally.totals.update(self._glass_counts(result, labels))
             if gallery:
-                gallery.consider(predictor, block, result, labels)
-        return {"histogram": counts.ravel(), **totals}
+                gallery.consider(predictor, truth, block, result, labels)
+        judge.finish()
+        return tally.score()
+
+    def _judge(self, predictor: Predictor, truth: Labels, tally: Tally) -> CellJudge:
+        card = self.bundle.card
+        if card.task == "points":
+            return PointJudge(predictor, truth, tally, self.params.evaluate.match_um)
+        if card.post_processing.vote:
+            return VoteJudge(predictor, truth, tally)
+        if card.post_processing.objects and self.is_final and not predictor.alter:
+            return ObjectJudge(predictor, truth, tally)
+        return CellJudge(predictor, truth, tally)
 
     def _cell_labels(self, predictor: Predictor, truth: Labels, block: Box) -> Pixels:
-        if self.bundle.card.task == "pixels":
+        if self.bundle.card.task != "tiles":
             return truth.window(predictor.cells, block)
         size, grid = self.bundle.card.window.size, predictor.grid
+        least = size**2 * (_LEAST_OF_A_SHRUNK_TILE if predictor.alter else 1)
         region = block.refined(size)
         pixels = truth.window(grid, region)
+        parts = [tile.clipped(grid.box) for tile in region.blocks(size)]
+        # The grid's last pixel may lie off the slide, and so be unlabelled.
+        cores = parts if not predictor.alter else [_without_last(part, grid.box) for part in parts]
         labels = [
-            tile_label(pixels[tile.within(region)], self.partly_covered)
-            if tile.clipped(grid.box) == tile
+            tile_label(pixels[core.within(region)], self.params.tile.partly_covered)
+            if part.area >= least
             else UNLABELLED
-            for tile in region.blocks(size)
+            for part, core in zip(parts, cores, strict=True)
         ]
         return np.array(labels, np.uint8).reshape(block.height, block.width)
 
     def _glass_counts(self, result: Prediction, labels: Pixels) -> dict[str, int]:
-        target = labels == TARGET
-        seen_glass = ~result.tissue & ~target & np.isfinite(result.logits)
+        target, logits = is_target(labels), any_target(result.logits)
+        seen_glass = ~result.tissue & ~target & np.isfinite(logits)
         marked = {
             "annotated": target,
             "annotated_as_background": target & ~result.tissue,
             "glass": seen_glass,
-            "glass_called": seen_glass & (result.logits >= self.bundle.card.threshold_logit),
+            "glass_called": seen_glass & (logits >= self.bundle.card.threshold_logit),
         }
         return {name: int(np.count_nonzero(mask)) for name, mask in marked.items()}
+
+
+def _without_last(part: Box, whole: Box) -> Box:
+    return part.clipped(Box(0, 0, whole.width - 1, whole.height - 1))
 
 
 def _domain_name(source: str, condition: Condition) -> str:

@@ -6,9 +6,12 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from steadyslide.evaluation import metrics
-from steadyslide.evaluation.summary import Metrics, by_domain, estimate, pooled_histogram
+from steadyslide.evaluation.bootstrap import Metrics, confusions, estimate
+from steadyslide.evaluation.summary import by_domain
 from steadyslide.settings.training import RunSettings
+
+TUTORIAL = "tutorial"  # the run with the paper's method, which the chosen one is compared with
+_COMPARED = ("auc", "f1", "precision", "sensitivity", "accuracy", "balanced_accuracy", "object_f1")
 
 
 def worst_validation_score(scores: pd.DataFrame, metric: str) -> float:
@@ -16,10 +19,12 @@ def worst_validation_score(scores: pd.DataFrame, metric: str) -> float:
     values: dict[Any, list[float]] = {}
     val = scores[scores.split == "val"]
     for (source, stress, *_), rows in val.groupby(["source", "stress", "severity", "seed"]):
-        counts = pooled_histogram(rows)
-        if counts.sum(1).all():  # a domain with one class can't rank anything
-            f1 = metrics.f1(rows.tp.sum(), rows.fp.sum(), rows.fn.sum())
-            value = metrics.auc(counts) if metric == "auc" else f1
+        # A domain with one class can't rank anything; points have no `other` to count.
+        present = np.count_nonzero(
+            confusions(rows).sum((0, 2))[int(rows.unit.iloc[0] == "points") :]
+        )
+        if present > (rows.unit.iloc[0] != "points"):
+            value = estimate(rows.assign(patient=""))[metric].value
             values.setdefault((source, stress), []).append(float(value))
     if not values and val.source.nunique() > 1:
         return worst_validation_score(val.assign(source=""), metric)
@@ -50,9 +55,10 @@ def controls(name: str, runs: Mapping[str, RunSettings]) -> list[str]:
 def differences(scores: pd.DataFrame, control: pd.DataFrame) -> dict[str, Metrics]:
     """Return, per test domain, how much better a run is than a control on the same patients."""
     controls_by_domain = by_domain(control, "test")
-    result = {}
+    result: dict[str, Metrics] = {}
     for domain, rows in by_domain(scores, "test").items():
         ours, theirs = estimate(rows), estimate(controls_by_domain[domain])
-        auc, f1 = ours["auc"] - theirs["auc"], ours["f1"] - theirs["f1"]
-        result[domain] = auc.named("auc") | f1.named("f1")
+        result[domain] = {}
+        for name in filter(ours.__contains__, _COMPARED):
+            result[domain] |= (ours[name] - theirs[name]).named(name)
     return result

@@ -14,8 +14,6 @@ from steadyslide.geometry import Box, Pixels
 from steadyslide.settings.evaluation import Stress
 from steadyslide.stains import STAIN_MATRIX
 
-MODERATE = 2
-
 _DENSITY = -np.log(np.maximum(np.arange(256), 1) / 255).astype(np.float32)
 
 

@@ -1,88 +1,65 @@
-"""From scores per slide to metrics per domain, with 95% intervals by bootstrap over patients.
-
-A table of scores may hold several seeds. Its metrics are then their mean, and the bootstrap
-draws seeds as well as patients.
-"""
+"""From scores per slide to metrics per domain."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from steadyslide.evaluation import metrics
-from steadyslide.evaluation.metrics import Counts, Values
+from steadyslide.evaluation.bootstrap import Metrics, confusions, estimate, histograms, number
+from steadyslide.evaluation.metrics import Counts
 
-Metrics = dict[str, Any]
-
-MIN_PATIENTS = 5  # with fewer, a bootstrap interval is far too narrow
-_RESAMPLES = 1000
+_SLIDES_AT_ONCE = 500
 
 
 def pooled_histogram(scores: pd.DataFrame) -> Counts:
-    return np.asarray(np.sum(list(scores.histogram), axis=0)).reshape(2, -1)
+    """Return the target's histogram; of several classes, the sum of each against the rest."""
+    layers = histograms(scores)[0]
+    has_own = len(layers) > 1 and scores.unit.iloc[0] != "points"
+    return np.asarray(layers[1:].sum(0) if has_own else layers[0])
 
 
 def slide_metrics(scores: pd.DataFrame) -> pd.DataFrame:
-    counts = np.stack(list(scores.histogram)).reshape(len(scores), 2, -1)
-    names = scores[["slide", "patient", "split", "domain", "stress", "seed"]]
-    return names.assign(auc=metrics.auc(counts), f1=metrics.f1(scores.tp, scores.fp, scores.fn))
-
-
-@dataclass(frozen=True)
-class Estimate:
-    value: float
-    resampled: Values | None  # estimates from the same patients use the same draws
-
-    def __sub__(self, other: "Estimate") -> "Estimate":
-        if self.resampled is None or other.resampled is None:
-            return Estimate(self.value - other.value, None)
-        return Estimate(self.value - other.value, self.resampled - other.resampled)
-
-    def named(self, name: str) -> Metrics:
-        low = high = np.nan
-        if self.resampled is not None and not np.isnan(self.resampled).all():
-            low, high = np.nanpercentile(self.resampled, [2.5, 97.5])
-        return {name: number(self.value), f"{name}_low": number(low), f"{name}_high": number(high)}
-
-
-def estimate(scores: pd.DataFrame) -> dict[str, Estimate]:
-    """Return AUC and F1 over the pooled cells of one domain's slides."""
-    patients = pd.factorize(scores.patient, sort=True)[0]
-    count = int(patients.max()) + 1
-    rng = np.random.default_rng(0)
-    resamples = _RESAMPLES if count >= MIN_PATIENTS else 0
-    weights = np.vstack([np.ones(count), rng.multinomial(count, [1 / count] * count, resamples)])
-    per_seed: dict[str, list[Values]] = {"auc": [], "f1": []}
-    for rows in scores.groupby("seed").indices.values():
-        seed, slide_weights = scores.iloc[rows], weights[:, patients[rows]]
-        counts = slide_weights @ np.stack(list(seed.histogram))
-        per_seed["auc"].append(metrics.auc(counts.reshape(len(weights), 2, -1)))
-        per_seed["f1"].append(metrics.f1(*(slide_weights @ seed[["tp", "fp", "fn"]].to_numpy()).T))
-    seeds = len(per_seed["auc"])
-    shares = np.vstack([np.ones(seeds), rng.multinomial(seeds, [1 / seeds] * seeds, resamples)])
-    means = {name: (shares.T * values).sum(0) / seeds for name, values in per_seed.items()}
-    return {
-        name: Estimate(mean[0], mean[1:] if resamples else None) for name, mean in means.items()
-    }
+    """Return each slide's scores, and how much target it has and was given, in what is scored."""
+    parts = (scores[at : at + _SLIDES_AT_ONCE] for at in range(0, len(scores), _SLIDES_AT_ONCE))
+    aucs = np.full(len(scores), np.nan)
+    confusion = confusions(scores)
+    if scores.unit.iloc[0] != "points" and confusion.sum((1, 2)).max() > 1:
+        aucs = np.concatenate(
+            [metrics.macro_auc(histograms(part, range(len(part)), len(part))) for part in parts]
+        )
+    return scores[["slide", "patient", "split", "domain", "stress", "seed"]].assign(
+        auc=aucs,
+        f1=metrics.of_targets(confusion)["f1"],
+        true=confusion[:, 1:].sum((1, 2)),
+        predicted=confusion[:, :, 1:].sum((1, 2)),
+    )
 
 
 def domain_metrics(scores: pd.DataFrame) -> Metrics:
-    total = scores.select_dtypes("number").sum()
-    target, other = total.tp + total.fn, total.tn + total.fp
-    estimates, slide_auc = estimate(scores), slide_metrics(scores).groupby("slide").auc.mean()
-    errors = [metrics.calibration_error(pooled_histogram(s)) for _, s in scores.groupby("seed")]
-    first = scores.iloc[0]
-    return {
-        **estimates["auc"].named("auc"),
-        **estimates["f1"].named("f1"),
-        "f1_all_target": number(metrics.f1(target, other, 0)),
-        "sensitivity": number(metrics.ratio(total.tp, target)),
-        "specificity": number(metrics.ratio(total.tn, other)),
-        "calibration_error": number(np.mean(errors)),
-        "slide_auc_mean": number(slide_auc.mean()),
-        "slide_auc_sd": number(slide_auc.std()),
+    total, first = scores.select_dtypes("number").sum(), scores.iloc[0]
+    found: Metrics = {}
+    for name, one in estimate(scores).items():
+        found |= one.named(name)
+    counts = confusions(scores).sum(0)
+    if first.unit != "points":
+        slide_auc = slide_metrics(scores).groupby("slide").auc.mean()
+        errors = [metrics.calibration_error(pooled_histogram(s)) for _, s in scores.groupby("seed")]
+        other, *targets = counts.sum(1)
+        found |= {
+            "f1_all_target": number(metrics.f1(*targets, other, 0)) if len(targets) == 1 else None,
+            "specificity": number(metrics.ratio(counts[0, 0], other)),
+            "calibration_error": number(np.mean(errors)),
+            "slide_auc_mean": number(slide_auc.mean()),
+            "slide_auc_sd": number(slide_auc.std()),
+        }
+    if "close" in total:
+        found["close_votes"] = number(metrics.ratio(total.close, counts.sum()))
+        wrong = counts.sum() - counts.trace()
+        found["errors_flagged"] = number(metrics.ratio(total.close_wrong, wrong))
+    return found | {
+        "unit": first.unit,
+        "counts": counts.tolist(),
         "annotated_as_background": number(
             metrics.ratio(total.annotated_as_background, total.annotated)
         ),
@@ -109,10 +86,21 @@ def summarise(scores: pd.DataFrame) -> dict[str, dict[str, Metrics]]:
     }
 
 
-def number(value: Any) -> float | None:
-    """Return a value for JSON, which has no NaN."""
-    return round(float(value), 6) if np.isfinite(value) else None
+def cross_validation(scores: pd.DataFrame) -> Metrics:
+    """Return the metrics over all real test slides, and over those of each fold."""
+    real = scores[(scores.split == "test") & (scores.stress == "")]
+    folds = {str(fold): domain_metrics(rows) for fold, rows in real.groupby("fold")}
+    return {"pooled": domain_metrics(real), "folds": folds}
 
 
 def real_domains(domains: Mapping[str, Metrics]) -> list[str]:
     return [name for name, scores in domains.items() if not scores["simulated"]]
+
+
+def moderate_domains(domains: Mapping[str, Metrics]) -> list[str]:
+    """Return the simulated domains of the middle severity, of those that were run."""
+    levels = {
+        name: one["simulated"]["severity"] for name, one in domains.items() if one["simulated"]
+    }
+    run = sorted(set(levels.values()))
+    return [name for name, level in levels.items() if level == run[len(run) // 2]]

@@ -18,6 +18,10 @@ from steadyslide.inference.card import FORMAT_VERSION, ModelCard
 GRAPH = "model.onnx"
 CARD = "model.json"
 _MAX_BYTES = {CARD: 2**20, GRAPH: 2**31}
+# Their defaults do what a bundle of version 1 did.
+_SINCE_VERSION_2 = {
+    *("margin", "white", "objects", "split_um", "smooth_um", "clear_um", "vote", "close_vote")
+}
 
 
 @dataclass(frozen=True, eq=False)
@@ -42,14 +46,14 @@ class Bundle:
         return replace(self, card=self.card.model_copy(update=changes))
 
     def logits(self, images: Pixels) -> Floats:
-        """Map RGB images (n, height, width, 3) to calibrated logits (n, rows, columns)."""
+        """Map RGB images (n, height, width, 3) to calibrated logits (n, rows, columns, k)."""
         session, calibration = _session(self.graph), self.card.calibration
         turns = range(4 if self.card.post_processing.rotations else 1)
         total: Any = 0
         for turn in turns:
             turned = np.ascontiguousarray(np.rot90(images, turn, (1, 2)))
             (output,) = session.run(None, {session.get_inputs()[0].name: turned})
-            total = total + np.rot90(output[..., 0], -turn, (1, 2))
+            total = total + np.rot90(output, -turn, (1, 2))
         logits: Floats = total * (calibration.slope / len(turns)) + calibration.intercept
         return logits
 
@@ -57,11 +61,6 @@ class Bundle:
         with drafting(folder / GRAPH) as draft:
             draft.write_bytes(self.graph)
         write_text(folder / CARD, self.card.model_dump_json(indent=2) + "\n")
-
-
-def sigmoid(logits: Any) -> Any:
-    with np.errstate(over="ignore"):
-        return 1 / (1 + np.exp(-logits))
 
 
 def load_bundle(folder: Path) -> Bundle:
@@ -73,12 +72,13 @@ def load_bundle(folder: Path) -> Bundle:
             "Copy the bundle again."
         )
     side = card.window.size
+    cells = (side - 2 * card.window.margin) // card.window.cell
     try:
         shape = bundle.logits(np.zeros((1, side, side, 3), np.uint8)).shape
     except Exception as error:  # ONNX Runtime's errors share no narrower base
         raise BundleError(f"{folder / GRAPH} does not run: {error} Export it again.") from error
-    if shape != (1, side // card.window.cell, side // card.window.cell):
-        raise BundleError(f"{folder / GRAPH} does not fit the window in {CARD}. Export it again.")
+    if shape != (1, cells, cells, len(card.classes) - 1):
+        raise BundleError(f"{folder / GRAPH} does not fit what is in {CARD}. Export it again.")
     return bundle
 
 
@@ -103,7 +103,8 @@ def _parse_card(path: Path, content: bytes) -> ModelCard:
                 f"release's {FORMAT_VERSION}. Upgrade Steadyslide."
             )
         card = ModelCard.model_validate(fields)
-        if not (missing := _missing_keys(card)):
+        later = _SINCE_VERSION_2 if card.format_version == 1 else set()
+        if not (missing := [key for key in _missing_keys(card) if key not in later]):
             return card
         cause = f"it lacks {', '.join(missing)}"
     except ValidationError as error:

@@ -8,8 +8,9 @@ from pydantic import Field, model_validator
 from steadyslide.settings.base import Settings
 from steadyslide.settings.data import BackgroundSettings, Task
 from steadyslide.settings.evaluation import PostProcessing
+from steadyslide.settings.labels import MAX_CLASSES
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 
 
 class Window(Settings):
@@ -19,6 +20,7 @@ class Window(Settings):
     cell: int = Field(ge=1, le=4096)  # the side of what one output value stands for
     align: int = Field(ge=1, le=4096)  # inputs start and end on multiples of this
     halo: int = Field(ge=0, le=2048)  # context beyond this has no effect
+    margin: int = Field(default=0, ge=0, le=2048)  # the rim of an input that has no output
 
     @model_validator(mode="after")
     def _cells_fit(self) -> Self:
@@ -46,8 +48,8 @@ class ModelCard(Settings):
     format_version: int = FORMAT_VERSION
     name: str
     task: Task
-    classes: list[str] = Field(min_length=2, max_length=2)  # not the target, then the target
-    mpp: float = Field(gt=0)
+    classes: list[str] = Field(min_length=2, max_length=MAX_CLASSES + 1)  # `other` comes first
+    mpp: float | None = Field(gt=0)  # None for native pixels
     window: Window
     background: BackgroundSettings = BackgroundSettings()
     threshold: float = Field(default=0.5, gt=0, lt=1)
@@ -63,6 +65,11 @@ class ModelCard(Settings):
     run: str | None = None
     seed: int | None = None
     run_id: str | None = None
+
+    @property
+    def cell_um(self) -> float:
+        """With native pixels, a pixel stands for a micrometre."""
+        return (self.mpp or 1) * self.window.cell
 
     @property
     def threshold_logit(self) -> float:

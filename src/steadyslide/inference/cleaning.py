@@ -1,4 +1,4 @@
-"""Dropping small objects and filling small holes."""
+"""Filling small holes, splitting what touches, and dropping small objects."""
 
 import math
 
@@ -6,18 +6,22 @@ import cv2
 import numpy as np
 
 from steadyslide.geometry import Mask
+from steadyslide.inference.splitting import split_touching, splitting_reach
 from steadyslide.settings.evaluation import PostProcessing
 
 
-def clean(mask: Mask, settings: PostProcessing, cell_um2: float) -> Mask:
-    filled = ~_without_small(~mask, settings.min_hole_um2 / cell_um2)
-    return _without_small(filled, settings.min_object_um2 / cell_um2)
+def clean(mask: Mask, settings: PostProcessing, cell_um: float) -> Mask:
+    if settings.min_hole_um2:
+        mask = ~_without_small(~mask, settings.min_hole_um2 / cell_um**2)
+    mask = split_touching(mask, settings.split_um / cell_um)
+    return _without_small(mask, settings.min_object_um2 / cell_um**2)
 
 
-def cleaning_reach(settings: PostProcessing, cell_um2: float) -> int:
+def cleaning_reach(settings: PostProcessing, cell_um: float) -> int:
     """Return how many cells around a block decide what `clean` does inside it."""
     areas = (settings.min_hole_um2, settings.min_object_um2)
-    return sum(_longest_side(area / cell_um2) for area in areas)
+    sifting = sum(_longest_side(area / cell_um**2) for area in areas)
+    return sifting + splitting_reach(settings.split_um / cell_um)
 
 
 def _longest_side(area: float) -> int:

@@ -58,13 +58,15 @@ def sample_windows(predictor: Predictor) -> list[Pixels]:
 def profile(slide: Slide, windows: Sequence[Pixels]) -> Profile:
     statistics = [_statistics(window) for window in windows]
     measured = {name: [values[name] for values in statistics] for name in _REASONS}
-    return measured | {"mpp": [max(slide.require_mpp())]}
+    return measured | {"mpp": [max(slide.mpp)] if slide.mpp else []}
 
 
 def validated_ranges(profiles: Sequence[Profile]) -> dict[str, list[float]]:
     """Return the span of each statistic over the windows of the validation slides."""
     pooled = {name: [value for one in profiles for value in one[name]] for name in profiles[0]}
-    return {name: np.percentile(values, [1, 99]).tolist() for name, values in pooled.items()}
+    return {
+        name: np.percentile(values, [1, 99]).tolist() for name, values in pooled.items() if values
+    }
 
 
 def out_of_domain(predictor: Predictor) -> str | None:
@@ -76,6 +78,8 @@ def out_of_domain(predictor: Predictor) -> str | None:
         return "No tissue was found."
     unlike = []
     for name, values in profile(predictor.slide, windows).items():
+        if not values:
+            continue
         low, high = predictor.bundle.card.validated_ranges.get(name, (-np.inf, np.inf))
         margin, typical = _MARGIN * (high - low), np.median(values)
         if name == "mpp":
@@ -113,6 +117,7 @@ def _flipped_share(bundle: Bundle, windows: Sequence[Pixels]) -> float:
     clean = [window[:side, :side] for window in windows]
     changed = [cv2.GaussianBlur(cv2.LUT(window, tone), (3, 3), 0.5) for window in clean]
     logits = bundle.logits(np.stack([*clean, *changed])) - bundle.card.threshold_logit
-    before, after = np.split(logits, 2)
+    before, after = np.split(np.pad(logits, ((0, 0), (0, 0), (0, 0), (1, 0))), 2)  # `other` is 0
     # Cells that merely wobble across the threshold say nothing.
-    return float(np.mean((before * after < 0) & (np.abs(before - after) > 0.5)))
+    moved = np.abs(before - after).max(-1) > 0.5
+    return float(np.mean((before.argmax(-1) != after.argmax(-1)) & moved))

@@ -1,6 +1,6 @@
 """Polygons with holes from a mask, traced band by band."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from itertools import chain
 from typing import Any
 
@@ -9,23 +9,30 @@ import numpy as np
 import shapely
 from contourpy import LineType, contour_generator
 from numpy.typing import NDArray
-from shapely import Polygon
 
 from steadyslide.geometry import Grid, Mask
+from steadyslide.inference.raster import Raster
 
 # In mask pixels. Two outlines are √½ or more apart, so moving each by under half keeps them so.
 TOLERANCE = 0.35
+_TRACED_CELLS = 500_000  # per band; tracing takes some 40 bytes for each
+_RINGS_AT_ONCE = 20_000
 
 Line = NDArray[np.float64]
 Geometries = NDArray[Any]
 
 
-def trace_outlines(bands: Iterable[Mask], grid: Grid) -> list[Polygon]:
-    """Return level-0 polygons that hold exactly the centres of the mask's pixels."""
-    rings = []
+def trace_raster(raster: Raster, value: int) -> Iterator[Geometries]:
+    bands = raster.bands(max(_TRACED_CELLS // raster.grid.width, 1))
+    return trace_outlines((band == value for band in bands), raster.grid)
+
+
+def trace_outlines(bands: Iterable[Mask], grid: Grid) -> Iterator[Geometries]:
+    """Yield arrays of level-0 polygons that hold exactly the centres of the mask's pixels."""
+    rings: list[Geometries] = []
     cut: list[Line] = []
     blank = np.zeros((1, grid.width), bool)
-    above, top = blank, -1
+    above, top, limit = blank, -1, _RINGS_AT_ONCE
     for band in chain(bands, [blank]):
         # Neighbouring bands share a row, so that their lines meet end to end.
         lines = _trace(np.concatenate([above, band]), top)
@@ -33,7 +40,10 @@ def trace_outlines(bands: Iterable[Mask], grid: Grid) -> list[Polygon]:
         if closed:
             rings.append(_simplified(closed, grid))
         above, top = band[-1:], top + len(band)
-    return _nested(np.concatenate(rings)) if rings else []
+        if rings and (band is blank or sum(map(len, rings)) > limit):
+            polygons, waiting = _nested(np.concatenate(rings))
+            rings, limit = [waiting], _RINGS_AT_ONCE + 2 * len(waiting)
+            yield polygons
 
 
 def _trace(rows: Mask, top: int) -> list[Line]:
@@ -76,19 +86,23 @@ def _simplified(lines: list[Line], grid: Grid) -> Geometries:
     return np.asarray(shapely.transform(rings, lambda xy: xy * (grid.scale_x, grid.scale_y)))
 
 
-def _nested(rings: Geometries) -> list[Polygon]:
-    """Give each hole, which now runs anticlockwise, to the smallest shell around it."""
+def _nested(rings: Geometries) -> tuple[Geometries, Geometries]:
+    """Give each hole, which now runs anticlockwise, to the smallest shell around it.
+
+    Return the polygons, and the holes whose shell is still open.
+    """
     rings = rings[np.lexsort(shapely.bounds(rings).T[[2, 3, 0, 1]])]
     is_hole = shapely.is_ccw(rings)
     shells, holes = rings[~is_hole], rings[is_hole]
+    if not len(shells):
+        return shells, holes
     filled: Any = shapely.polygons(shells)
-    largest_first = np.argsort(-shapely.area(filled))
     corners = shapely.STRtree(shapely.get_point(holes, 0))
-    owners = np.empty(len(holes), np.intp)
-    for shell in largest_first:
-        owners[corners.query(filled[shell], predicate="contains")] = shell
-    del filled
+    around, held = corners.query(filled, predicate="contains")
+    largest_first = np.argsort(-shapely.area(filled)[around])
+    owners = np.full(len(holes), -1)
+    owners[held[largest_first]] = around[largest_first]
     numbers = np.concatenate([np.arange(len(shells)), owners])
-    order = np.argsort(numbers, kind="stable")
+    order = np.argsort(numbers, kind="stable")[np.count_nonzero(owners < 0) :]
     polygons: Any = shapely.polygons(np.concatenate([shells, holes])[order], indices=numbers[order])
-    return list(polygons)
+    return polygons, holes[owners < 0]

@@ -7,6 +7,7 @@ import cv2
 import imagecodecs
 import numpy as np
 import tifffile
+from numpy.typing import NDArray
 
 from steadyslide.geometry import Grid, Mask, Pixels
 from steadyslide.inference.raster import Raster
@@ -14,6 +15,9 @@ from steadyslide.slides.slide import Slide
 from steadyslide.slides.tissue import Tissue
 
 TARGET_COLOUR = (0, 200, 140)  # stands out from haematoxylin, eosin and DAB alike
+_FURTHER_COLOURS = [
+    *((255, 200, 0), (0, 140, 255), (255, 80, 0), (0, 255, 255), (160, 255, 0), (0, 0, 0))
+]
 THUMBNAIL_SIDE = 1600
 
 _TILE = 512
@@ -21,7 +25,7 @@ _BIGTIFF_PIXELS = 2**31
 
 
 def write_pyramid(
-    path: Path, raster: Raster, level0_mpp: tuple[float, float], smooth: bool
+    path: Path, raster: Raster, level0_mpp: tuple[float, float] | None, smooth: bool
 ) -> None:
     """Write levels that halve down to one tile; `smooth` averages, which a mask must not."""
     full = raster.grid
@@ -36,8 +40,9 @@ def write_pyramid(
                 compression="zlib",
                 photometric="minisblack",
                 subfiletype=int(grid != full),
-                resolution=(1e4 / level0_mpp[0] / grid.scale_x, 1e4 / level0_mpp[1] / grid.scale_y),
-                resolutionunit="centimeter",
+                resolution=level0_mpp
+                and (1e4 / level0_mpp[0] / grid.scale_x, 1e4 / level0_mpp[1] / grid.scale_y),
+                resolutionunit="centimeter" if level0_mpp else "none",
                 software="Steadyslide",
                 metadata=None,
             )
@@ -69,6 +74,25 @@ def thumbnail(slide: Slide, tissue: Tissue, side: int = THUMBNAIL_SIDE) -> tuple
         return tissue.overview, tissue.grid
     size = grid.width, grid.height
     return np.asarray(cv2.resize(tissue.overview, size, interpolation=cv2.INTER_AREA)), grid
+
+
+def class_colour(number: int) -> tuple[int, int, int]:
+    return TARGET_COLOUR if number < 2 else _FURTHER_COLOURS[(number - 2) % len(_FURTHER_COLOURS)]
+
+
+def with_classes(image: Pixels, classes: Pixels, count: int, opacity: float = 0.3) -> Pixels:
+    for number in range(1, count):
+        image = tinted(image, classes == number, class_colour(number), opacity)
+    return image
+
+
+def with_points(image: Pixels, points: NDArray[np.float64], radius: float) -> Pixels:
+    """Ring each x, y and class."""
+    picture = image.copy()
+    for x, y, number in points[:, :3].astype(int).tolist():
+        width = 2 if radius >= 5 else 1
+        cv2.circle(picture, (x, y), max(round(radius), 2), class_colour(number), width, cv2.LINE_AA)
+    return picture
 
 
 def tinted(

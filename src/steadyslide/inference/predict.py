@@ -9,16 +9,21 @@ from dataclasses import dataclass
 
 import cv2
 import numpy as np
+from numpy.typing import NDArray
 
 from steadyslide.geometry import Box, Floats, Grid, Mask, Pixels
-from steadyslide.inference.bundle import Bundle, sigmoid
+from steadyslide.inference.bundle import Bundle
 from steadyslide.inference.cleaning import clean, cleaning_reach
+from steadyslide.inference.detection import candidates, detection_reach, disc_mean
+from steadyslide.inference.logits import any_target, probabilities, sigmoid
+from steadyslide.slides.morphology import mirrored
 from steadyslide.slides.slide import Slide
 from steadyslide.slides.tissue import Tissue
 from steadyslide.tiles.labels import is_background
 
 BLOCK_SIDE = 1536
 _TILE_BATCH = 8  # larger batches fall out of the processor's cache
+_NEVER = -15  # a logit
 
 Alteration = Callable[[Pixels, Box, float], Pixels]
 
@@ -27,13 +32,16 @@ Alteration = Callable[[Pixels, Box, float], Pixels]
 class Prediction:
     """Arrays with one value per output cell of a block."""
 
-    logits: Floats  # -inf where the network didn't run
+    logits: Floats  # one for each target class; -inf where the network didn't run
     tissue: Mask
-    mask: Mask
+    classes: Pixels  # 0 is not a target
+    peaks: Floats | None = None  # of a points model: a candidate's probability, and else 0
 
     def probability(self) -> Pixels:
-        """Return 0 to 255, and 0 on glass."""
-        return np.asarray(self.tissue * (255 * sigmoid(self.logits) + 0.5), np.uint8)
+        """Return that of the likeliest target class, from 0 to 255, and 0 on glass."""
+        each = probabilities(self.logits)
+        likeliest = each[..., 0] if each.shape[-1] == 1 else each.max(-1)
+        return np.asarray(self.tissue * (255 * likeliest + 0.5), np.uint8)
 
 
 @dataclass(frozen=True)
@@ -63,23 +71,47 @@ class Predictor:
         return self._altered(self.slide.read(self.grid, box), box)
 
     def predict(self, block: Box) -> Prediction:
-        card = self.bundle.card
-        cell_um2 = (card.mpp * card.window.cell) ** 2
-        area = block.grown(cleaning_reach(card.post_processing, cell_um2)).clipped(self.cells.box)
-        logits = np.full((area.height, area.width), -np.inf, np.float32)
-        tissue = np.zeros(logits.shape, bool)
+        card, is_points = self.bundle.card, self.bundle.card.task == "points"
+        after = card.post_processing, card.cell_um
+        reach = detection_reach(*after) if is_points else cleaning_reach(*after)
+        area = block.grown(reach).clipped(self.cells.box)
+        logits = np.full((area.height, area.width, len(card.classes) - 1), -np.inf, np.float32)
+        tissue = np.zeros(logits.shape[:2], bool)
         if self.may_hold_tissue(area):
-            fill = self._fill_pixels if card.task == "pixels" else self._fill_tiles
+            fill = self._fill_tiles if card.task == "tiles" else self._fill_pixels
             fill(area, logits, tissue)
+        if self.slide.unreadable:
             # The overview may show tissue where the level that was read is damaged.
             damaged = self.slide.unreadable_on(self.cells, area)
             logits[damaged], tissue[damaged] = -np.inf, False
-        mask = clean((logits >= card.threshold_logit) & tissue, card.post_processing, cell_um2)
-        core = block.within(area)
-        return Prediction(logits[core], tissue[core], mask[core] & tissue[core])
+        core, peaks = block.within(area), None
+        if is_points:
+            strength = disc_mean(sigmoid(any_target(logits)) * tissue, *after) * tissue
+            mask, peaks = (
+                strength >= card.threshold,
+                (strength * candidates(strength, *after))[core],
+            )
+        else:
+            mask = clean((any_target(logits) >= card.threshold_logit) & tissue, *after)
+        logits, tissue = logits[core], tissue[core]
+        classes = (mask[core] & tissue).view(np.uint8)
+        if logits.shape[-1] > 1:
+            classes = classes * (logits.argmax(-1) + 1).astype(np.uint8)
+        return Prediction(logits, tissue, classes, peaks)
+
+    def points(
+        self, block: Box, result: Prediction, least: float, within: Mask | bool = True
+    ) -> NDArray[np.float64]:
+        """Return level-0 x and y, class and probability of the candidates from `least` up."""
+        if result.peaks is None:
+            return np.empty((0, 4))
+        rows, columns = at = np.nonzero((result.peaks > 0) & (result.peaks >= least) & within)
+        x = np.minimum((block.x + columns + 0.5) * self.cells.scale_x, self.slide.width)
+        y = np.minimum((block.y + rows + 0.5) * self.cells.scale_y, self.slide.height)
+        return np.column_stack([x, y, result.logits[at].argmax(-1) + 1, result.peaks[at]])
 
     def _fill_pixels(self, area: Box, logits: Floats, tissue: Mask) -> None:
-        window = self.bundle.card.window
+        window, white = self.bundle.card.window, self.bundle.card.post_processing.white
         tissue[:] = self.tissue.window(self.cells, area)
         x, y, width, height = cv2.boundingRect(tissue.view(np.uint8))
         wanted = Box(area.x + x, area.y + y, width, height)
@@ -87,12 +119,14 @@ class Predictor:
             return
         context = wanted.refined(window.cell).grown(window.halo).clipped(self.grid.box)
         context = context.coarsened(window.align).refined(window.align)
-        inside = context.clipped(self.grid.box)
-        pixels = self.read(inside)
-        if inside != context:
-            overhang = (0, context.bottom - inside.bottom), (0, context.right - inside.right)
-            pixels = np.pad(pixels, (*overhang, (0, 0)), "edge")
+        fed = context.grown(window.margin)
+        inside = fed.clipped(self.grid.box)
+        pixels = mirrored(self.read(inside), inside, fed)
         output = self.bundle.logits(pixels[None])[0]
+        if white:
+            grey = cv2.cvtColor(pixels[context.within(fed)], cv2.COLOR_RGB2GRAY)
+            cells = cv2.resize(grey, output.shape[1::-1], interpolation=cv2.INTER_AREA)
+            output[cells > 255 * white] = _NEVER
         logits[wanted.within(area)] = output[wanted.within(context.coarsened(window.cell))]
 
     def _fill_tiles(self, area: Box, logits: Floats, tissue: Mask) -> None:
@@ -110,7 +144,7 @@ class Predictor:
         for batch in np.array_split(numbers, math.ceil(len(numbers) / _TILE_BATCH) or 1):
             if len(batch):
                 tiles = np.stack([pixels[places[number]] for number in batch])
-                logits.flat[batch] = self.bundle.logits(tiles).ravel()
+                logits.reshape(len(places), -1)[batch] = self.bundle.logits(tiles)[:, 0, 0]
 
     def _altered(self, pixels: Pixels, box: Box) -> Pixels:
-        return self.alter(pixels, box, self.bundle.card.mpp) if self.alter else pixels
+        return self.alter(pixels, box, self.bundle.card.mpp or 1) if self.alter else pixels

@@ -24,6 +24,15 @@ class Raster:
     def append(self, band: Pixels) -> None:
         self._file.write(np.ascontiguousarray(band).data)
 
+    def paste(self, place: Box, values: Pixels | int) -> None:
+        """Take blocks row by row, from the left."""
+        if place.x == 0:
+            self._band = np.empty((place.height, self.grid.width), np.uint8)
+        self._band[:, place.x : place.right] = values
+        if place.right == self.grid.width:
+            self.append(self._band)
+            del self._band
+
     def bands(self, rows: int) -> Iterator[Pixels]:
         width = self.grid.width
         for y in range(0, self.grid.height, rows):

@@ -6,31 +6,31 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Literal, get_args
 
-import shapely
 from PIL import Image
 
 from steadyslide.annotations.faults import one_slides_file
 from steadyslide.annotations.geojson import write_geojson
 from steadyslide.annotations.ndpa import write_ndpa
-from steadyslide.annotations.shapes import Shape
 from steadyslide.annotations.truth import load_region
 from steadyslide.batch.entry import Entry
 from steadyslide.batch.folders import Summary
 from steadyslide.batch.jobs import in_threads
 from steadyslide.batch.results import Batch, Outcome, process_slides
+from steadyslide.batch.table import write_lines
 from steadyslide.errors import SettingsError
 from steadyslide.files import file_digest
+from steadyslide.geometry import Pixels
 from steadyslide.inference.bundle import Bundle
-from steadyslide.inference.outlines import trace_outlines
-from steadyslide.inference.pictures import TARGET_COLOUR, thumbnail, tinted, write_pyramid
-from steadyslide.inference.segment import Segmentation, segment_slide
+from steadyslide.inference.card import ModelCard
+from steadyslide.inference.findings import Census, findings
+from steadyslide.inference.pictures import thumbnail, with_classes, with_points, write_pyramid
+from steadyslide.inference.regions import shapes_of
+from steadyslide.inference.segment import Segmentation, mask_values, segment_slide
 from steadyslide.slides.files import slide_digest
 from steadyslide.slides.slide import Slide, open_slide
 from steadyslide.slides.tissue import Tissue, find_tissue
 
 Export = Literal["geojson", "ndpa"]
-
-_TRACED_CELLS = 500_000  # per band; tracing takes some 40 bytes for each
 
 
 def segment_slides(
@@ -58,32 +58,35 @@ class _Segmenter:
         return self.bundle.digest, self.roi and file_digest(self.roi), self.export
 
     def write(self, entry: Entry, folder: Path) -> Summary:
-        started = time.perf_counter()
+        started, card = time.perf_counter(), self.bundle.card
         with open_slide(entry.slide, entry.mpp) as slide:
-            mpp = slide.require_mpp()
+            mpp = slide.require_mpp() if card.mpp else slide.mpp
             roi = load_region(self.roi, slide) if self.roi else None
             tissue = find_tissue(slide)
             surveyed = time.perf_counter()
             result = segment_slide(slide, tissue, self.bundle, roi)
-            predicted = time.perf_counter()
+            predicted, census = time.perf_counter(), Census(card)
+
+            def write_shapes() -> None:
+                shapes = census.passing(shapes_of(result, card, slide))
+                write_geojson(folder / "regions.geojson", shapes, slide)
+                if self.export == "ndpa":
+                    write_ndpa(folder / "regions.ndpa", list(shapes_of(result, card, slide)), slide)
+                if census.counts:
+                    write_lines(folder / "objects.csv", census.table())
 
             def write_pictures() -> None:
                 write_pyramid(folder / "probability.tif", result.probability, mpp, smooth=True)
                 write_pyramid(folder / "mask.tif", result.mask, mpp, smooth=False)
-                _write_overlay(folder / "overlay.jpg", slide, tissue, result)
+                overlay = _overlay(slide, tissue, result, card)
+                Image.fromarray(overlay).save(folder / "overlay.jpg", quality=88)
 
-            writers = (lambda: self._write_regions(folder, slide, result), write_pictures)
-            regions, _ = in_threads(lambda write: write(), writers)
-            cell_mm2 = result.grid.scale_x * mpp[0] * result.grid.scale_y * mpp[1] / 1e6
-            return {
-                "target": self.bundle.card.classes[1],
-                "target_area_mm2": round(result.target_cells * cell_mm2, 6),
-                "tissue_area_mm2": round(result.tissue_cells * cell_mm2, 6),
-                "regions": regions,
+            list(in_threads(lambda write: write(), (write_shapes, write_pictures)))
+            return findings(result, census, slide) | {
                 "out_of_domain": result.out_of_domain,
                 "unreadable_regions": [box._asdict() for box in slide.unreadable],
                 "size": {"width": slide.width, "height": slide.height},
-                "slide_mpp": {"x": mpp[0], "y": mpp[1]},
+                "slide_mpp": mpp and {"x": mpp[0], "y": mpp[1]},
                 "map_scale": {"x": result.grid.scale_x, "y": result.grid.scale_y},
                 "model": self.bundle.identity,
                 "settings": {"roi": self.roi and self.roi.name, "provider": self.bundle.provider},
@@ -94,26 +97,12 @@ class _Segmenter:
                 },
             }
 
-    def _write_regions(self, folder: Path, slide: Slide, result: Segmentation) -> int:
-        bands = result.mask.bands(max(_TRACED_CELLS // result.grid.width, 1))
-        polygons = trace_outlines((band > 0 for band in bands), result.grid)
-        # The map's last cells overhang the slide. Only those are copied: all may fill 200 MB.
-        ends = shapely.bounds(polygons)[:, 2:]
-        overhang = (ends[:, 0] > slide.width) | (ends[:, 1] > slide.height)
-        frame = shapely.box(0, 0, slide.width, slide.height)
-        polygons = [
-            part
-            for polygon, is_cut in zip(polygons, overhang, strict=True)
-            for part in (shapely.get_parts(polygon & frame) if is_cut else [polygon])
-        ]
-        name, colour = self.bundle.card.classes[1], "#" + bytes(TARGET_COLOUR).hex()
-        shapes = [Shape(part, name, colour) for part in polygons if part.area]
-        write_geojson(folder / "regions.geojson", shapes, slide)
-        if self.export == "ndpa":
-            write_ndpa(folder / "regions.ndpa", shapes, slide)
-        return len(shapes)
 
-
-def _write_overlay(path: Path, slide: Slide, tissue: Tissue, result: Segmentation) -> None:
+def _overlay(slide: Slide, tissue: Tissue, result: Segmentation, card: ModelCard) -> Pixels:
     image, grid = thumbnail(slide, tissue)
-    Image.fromarray(tinted(image, result.mask.window(grid, grid.box) > 0)).save(path, quality=88)
+    if card.task == "points":
+        points = result.points[:, :3] / (grid.scale_x, grid.scale_y, 1)
+        cells = card.post_processing.clear_um / card.cell_um
+        return with_points(image, points, cells * result.grid.scale_x / grid.scale_x)
+    classes = result.mask.window(grid, grid.box) // mask_values(card)[1]
+    return with_classes(image, classes, len(card.classes))

@@ -1,18 +1,21 @@
 """A model's probability and mask over a whole slide, in bounded memory."""
 
 from dataclasses import dataclass
-from itertools import groupby
+from typing import Any, NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
 from steadyslide.annotations.truth import TARGET, Truth
 from steadyslide.batch.jobs import in_threads
 from steadyslide.batch.progress import progress
-from steadyslide.geometry import Box, Grid, Pixels
+from steadyslide.geometry import Box, Grid, Mask, Pixels
 from steadyslide.inference.bundle import Bundle
+from steadyslide.inference.card import ModelCard
 from steadyslide.inference.familiarity import out_of_domain
 from steadyslide.inference.predict import BLOCK_SIDE, Predictor
 from steadyslide.inference.raster import Raster
+from steadyslide.inference.voting import Ballots, Vote, cast_ballots
 from steadyslide.slides.slide import Slide
 from steadyslide.slides.tissue import Tissue
 
@@ -23,9 +26,11 @@ _TILE_MAP_CELL = 8
 @dataclass(frozen=True)
 class Segmentation:
     probability: Raster
-    mask: Raster  # 255 on the target
+    mask: Raster  # holds `mask_values`
     tissue_cells: int
-    target_cells: int
+    class_cells: NDArray[np.int64]  # by class
+    points: NDArray[np.float64]  # level-0 x and y, class and probability, from the top down
+    vote: Vote | None
     out_of_domain: str | None
 
     @property
@@ -34,7 +39,28 @@ class Segmentation:
 
     def window(self, grid: Grid, box: Box) -> Pixels:
         """Return TARGET or OTHER, as an annotation's truth does."""
-        return self.mask.window(grid, box) & np.uint8(TARGET)
+        return (self.mask.window(grid, box) > 0) * np.uint8(TARGET)
+
+    def point_window(self, grid: Grid, box: Box) -> Mask:
+        """Mark the pixels that hold a point."""
+        rows = self.points[:, 1].searchsorted(np.array([box.y, box.bottom]) * grid.scale_y)
+        x, y = (self.points[slice(*rows), :2] / (grid.scale_x, grid.scale_y)).astype(int).T
+        inside = (x >= box.x) & (x < box.right) & (y >= box.y) & (y < box.bottom)
+        marked = np.zeros((box.height, box.width), bool)
+        marked[y[inside] - box.y, x[inside] - box.x] = True
+        return marked
+
+
+class _Drawn(NamedTuple):
+    layers: Pixels  # probability, class and tissue, on the map
+    points: NDArray[np.float64]
+    ballots: Ballots | int
+
+
+def mask_values(card: ModelCard) -> Pixels:
+    """Return each class's value in the mask: its number, but 255 for a lone target."""
+    count = len(card.classes)
+    return np.array([0, 255] if count == 2 else range(count), np.uint8)
 
 
 def segment_slide(
@@ -46,34 +72,46 @@ def segment_slide(
 ) -> Segmentation:
     card = bundle.card
     predictor = Predictor(slide, tissue, bundle, slide.grid(card.mpp))
-    cell = card.window.cell if card.task == "pixels" else _TILE_MAP_CELL
+    cell = card.window.cell
+    if card.task == "tiles":
+        cell = max(side for side in range(1, _TILE_MAP_CELL + 1) if cell % side == 0)
     grid, repeat = predictor.grid.coarsened(cell), card.window.cell // cell
+    values = mask_values(card)
 
-    def draw(block: Box) -> tuple[Box, Pixels | None]:
-        """Return the block's place on the map, and its probability, mask and tissue there."""
+    def draw(block: Box) -> tuple[Box, _Drawn | None]:
         place = block.refined(repeat).clipped(grid.box)
-        wanted = roi.window(grid, place) == TARGET if roi else np.True_
-        if not wanted.any() or not predictor.may_hold_tissue(block):
+        wanted = roi.window(grid, place) == TARGET if roi else None
+        if (wanted is not None and not wanted.any()) or not predictor.may_hold_tissue(block):
             return place, None
         result = predictor.predict(block)
-        layers = np.stack([result.probability(), result.mask * np.uint8(255), result.tissue])
+        layers = np.stack([result.probability(), result.classes * values[1], result.tissue])
         if repeat > 1:
             layers = layers.repeat(repeat, 1).repeat(repeat, 2)[:, : place.height, : place.width]
-        return place, layers * wanted
+        voters, points = result.tissue, predictor.points(block, result, card.threshold)
+        if wanted is not None and roi:
+            layers *= wanted
+            inside = roi.window(predictor.cells, block) == TARGET
+            voters = voters & inside
+            points = predictor.points(block, result, card.threshold, inside)
+        ballots = cast_ballots(predictor, block, result, voters) if card.post_processing.vote else 0
+        return place, _Drawn(layers, points, ballots)
 
     probability, mask = Raster(grid), Raster(grid)
-    tissue_cells = target_cells = 0
+    tissue_cells, class_cells = 0, np.zeros(len(values), np.int64)
+    found, ballots = [np.empty((0, 4))], np.zeros((2, len(values)))
     blocks = predictor.blocks(block_side)
     with progress(slide.path.name, len(blocks)) as advance:
-        for _, row in groupby(in_threads(draw, blocks), lambda drawn: drawn[0].y):
-            for place, layers in row:
-                if place.x == 0:
-                    band = np.zeros((2, place.height, grid.width), np.uint8)
-                if layers is not None:
-                    band[:, :, place.x : place.right] = layers[:2]
-                    target_cells += int(np.count_nonzero(layers[1]))
-                    tissue_cells += int(np.count_nonzero(layers[2]))
-                advance()
-            probability.append(band[0])
-            mask.append(band[1])
-    return Segmentation(probability, mask, tissue_cells, target_cells, out_of_domain(predictor))
+        for place, drawn in in_threads(draw, blocks):
+            layers: Any = drawn.layers if drawn else (0, 0)
+            probability.paste(place, layers[0])
+            mask.paste(place, layers[1])
+            if drawn:
+                tissue_cells += int(np.count_nonzero(layers[2]))
+                class_cells[1:] += [np.count_nonzero(layers[1] == value) for value in values[1:]]
+                found.append(drawn.points)
+                ballots += drawn.ballots
+            advance()
+    points = np.concatenate(found)
+    points = points[np.lexsort(points.T[:2])]
+    vote, doubt = Vote.of(ballots), out_of_domain(predictor)
+    return Segmentation(probability, mask, tissue_cells, class_cells, points, vote, doubt)

@@ -6,7 +6,7 @@ import subprocess
 from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 from ruamel.yaml import YAML
 
@@ -19,6 +19,19 @@ from steadyslide.settings.params import Params
 
 RECORD = "training.json"
 VERSION_PIN = "steadyslide-version.txt"
+
+
+class Replicate(NamedTuple):
+    """One network of a run."""
+
+    run: str
+    seed: int
+    fold: int
+    has_folds: bool
+
+    @property
+    def folder(self) -> Path:
+        return Path(self.run, f"seed-{self.seed}" + f"-fold-{self.fold}" * self.has_folds)
 
 
 class Project:
@@ -37,11 +50,23 @@ class Project:
         self.comparison = self.reports / "comparison.json"
         self.report = self.reports / "index.html"
 
-    def trained(self, run: str, seed: int) -> Path:
-        return self.models / "trained" / run / f"seed-{seed}"
+    def replicates(self, run: str) -> list[Replicate]:
+        params = self.params
+        return [
+            Replicate(run, seed, fold, params.folds > 1)
+            for seed in params.train_for(run).seeds
+            for fold in params.folds_run
+        ]
 
-    def evaluated(self, run: str, seed: int) -> Path:
-        return self.models / "evaluated" / run / f"seed-{seed}"
+    def shipped(self, run: str | None, seed: int | None) -> Replicate:
+        """Of a run's folds, the first one's model is the one that can be chosen."""
+        return Replicate(str(run), seed or 0, self.params.folds_run[0], self.params.folds > 1)
+
+    def trained(self, replicate: Replicate) -> Path:
+        return self.models / "trained" / replicate.folder
+
+    def evaluated(self, replicate: Replicate) -> Path:
+        return self.models / "evaluated" / replicate.folder
 
     @cached_property
     def params(self) -> Params:
@@ -62,12 +87,19 @@ class Project:
     def manifest(self) -> Path:
         return find_manifest(self.data) or self.data / MANIFEST_NAME
 
-    def entries(self) -> list[Entry]:
+    def entries(self, fold: int) -> list[Entry]:
         """Return the manifest's rows, each with the patient, domain and split that it was dealt."""
+        return [entry.in_fold(fold) for entry in self._dealt]
+
+    @cached_property
+    def _dealt(self) -> list[Entry]:
         dealt = self.read(self.splits)["slides"]
         entries = read_manifest(self.manifest)
-        if {entry.name for entry in entries} != dealt.keys():
-            raise SteadyslideError(f"{self.manifest} changed since the split. Run `dvc repro`.")
+        folds = {len(slide.get("splits", ())) for slide in dealt.values()}
+        if {entry.name for entry in entries} != dealt.keys() or folds != {self.params.folds}:
+            raise SteadyslideError(
+                f"{self.manifest} or folds changed since the split. Run `dvc repro`."
+            )
         return [replace(entry, **dealt[entry.name]) for entry in entries]
 
     def read(self, path: Path) -> Any:

@@ -5,10 +5,12 @@ from dvc.exceptions import DvcException
 from dvc.repo import Repo
 
 from steadyslide.errors import SteadyslideError
+from steadyslide.evaluation.bootstrap import Metrics
 from steadyslide.evaluation.evaluating import Evaluator
-from steadyslide.evaluation.summary import Metrics, summarise
+from steadyslide.evaluation.summary import summarise
 from steadyslide.files import write_text
 from steadyslide.inference.bundle import Bundle, load_bundle
+from steadyslide.inference.card import ModelCard
 from steadyslide.pipeline.project import RECORD, Project
 from steadyslide.pipeline.scores import FIGURES, METRICS
 from steadyslide.tracking import registry
@@ -43,9 +45,9 @@ def register(project: Project) -> tuple[Verdict, str | None]:
     if not verdict.passed:
         return verdict, None
     bundle, store = load_bundle(project.best), connect(project.root)
-    run, seed = str(bundle.card.run), int(bundle.card.seed or 0)
-    folder = project.evaluated(run, seed)
-    record = TrainingRecord.model_validate(project.read(project.trained(run, seed) / RECORD))
+    shipped = project.shipped(bundle.card.run, bundle.card.seed)
+    folder = project.evaluated(shipped)
+    record = TrainingRecord.model_validate(project.read(project.trained(shipped) / RECORD))
     # This store may never have seen the run, if it was trained in another clone.
     run_id = finished_run(store, record)
     figures = sorted((folder / FIGURES).iterdir())
@@ -61,7 +63,7 @@ def roll_back(project: Project, version: str | None) -> str:
 
 def _judge(project: Project, bundle: Bundle) -> Verdict:
     card = bundle.card
-    metrics = project.read(project.evaluated(str(card.run), int(card.seed or 0)) / METRICS)
+    metrics = project.read(project.evaluated(project.shipped(card.run, card.seed)) / METRICS)
     stale = _stale_stages(project)
     is_own = metrics["model"] == bundle.digest == project.read(project.metrics)["model"]
     is_checked = project.read(project.checks)["passed"]
@@ -69,7 +71,7 @@ def _judge(project: Project, bundle: Bundle) -> Verdict:
         Finding("Up to date", not stale, f"Stale: {stale}. Run `dvc repro`." if stale else ""),
         Finding("Data checks", is_checked, "" if is_checked else f"See {project.checks}."),
         Finding("Own metrics", is_own, "" if is_own else "They belong to another model."),
-        *check_floors(project.params.gate, metrics["test"]),
+        *check_floors(project.params.gate, metrics["test"], project.params.gate_by),
     ]
     if not stale:
         findings += _against_champion(project, bundle, metrics["test"])
@@ -84,6 +86,12 @@ def _stale_stages(project: Project) -> str:
         raise SteadyslideError(f"DVC cannot tell whether results are current: {error}") from error
 
 
+def _question(card: ModelCard) -> object:
+    """Models can be compared if these agree. A lone target may have been renamed."""
+    classes = card.classes if len(card.classes) > 2 else None
+    return card.task == "points", bool(card.post_processing.vote), classes
+
+
 def _against_champion(project: Project, bundle: Bundle, test: dict[str, Metrics]) -> list[Finding]:
     params, store = project.params, connect(project.root)
     version = registry.champion_version(store, params.name)
@@ -92,12 +100,16 @@ def _against_champion(project: Project, bundle: Bundle, test: dict[str, Metrics]
     champion = registry.download_bundle(store, f"models:/{params.name}/{version}")
     if champion.digest == bundle.digest:
         return [Finding("Champion", True, f"It is this very model, as version {version}.")]
+    if _question(champion.card) != _question(bundle.card):
+        detail = f"Version {version} has another task or classes. Give params.yaml another name."
+        return [Finding("Champion", False, detail)]
     # Its recorded metrics may be of other slides or labels, so it is scored again.
     gated = {
         name: test[name]["simulated"] for name in gated_floors(params.gate, test) if name in test
     }
     sources = {simulated["from"] if simulated else name for name, simulated in gated.items()}
-    evaluator = Evaluator([entry for entry in project.entries() if entry.domain in sources], params)
+    entries = project.entries(params.folds_run[0])
+    evaluator = Evaluator([entry for entry in entries if entry.domain in sources], params)
     scores = evaluator.score(champion, "test", stressed=any(gated.values()))
     theirs = summarise(pd.DataFrame(scores).assign(seed=0))["test"] if scores else {}
-    return check_drops(params.gate, test, theirs, version)
+    return check_drops(params.gate, test, theirs, version, params.gate_by)

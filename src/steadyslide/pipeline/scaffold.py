@@ -5,6 +5,7 @@ import os
 import shutil
 import subprocess
 import sys
+from collections import Counter
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from importlib import import_module
@@ -60,7 +61,12 @@ def write_checkout_files() -> None:
 
 
 def init(
-    folder: Path, recipe: str, data: Path | None, in_place: bool, say: Callable[[str], None]
+    folder: Path,
+    recipe: str,
+    data: Path | None,
+    in_place: bool,
+    say: Callable[[str], None],
+    mpp: float | None = None,
 ) -> None:
     _check_request(folder, recipe, data)
     project = Project(folder)
@@ -72,11 +78,15 @@ def init(
             project.data.symlink_to(data.resolve(), target_is_directory=True)
         else:
             _copy(data, project.data, say)
-        if not find_manifest(project.data):
-            _draft(project, say)
-        require_files(read_manifest(project.manifest), project.manifest)
         for name, text in project_files(recipe).items():
             write_text(folder / name, text)
+        if not find_manifest(project.data):
+            _draft(project, mpp, say)
+        elif mpp:
+            raise SettingsError(
+                f"{data} has a manifest. Fill in its mpp column, and leave --mpp out."
+            )
+        require_files(read_manifest(project.manifest), project.manifest)
         _start_versioning(project, in_place)
 
 
@@ -128,13 +138,24 @@ def _copy(source: Path, target: Path, say: Callable[[str], None]) -> None:
         shutil.copyfile(path, copy)  # without its permissions: an archive is often read-only
 
 
-def _draft(project: Project, say: Callable[[str], None]) -> None:
-    draft = draft_manifest(project.data)
-    say(f"Drafted {project.manifest} with {len(draft.paired)} annotated slides.")
+def _draft(project: Project, mpp: float | None, say: Callable[[str], None]) -> None:
+    params = project.params
+    draft = draft_manifest(project.data, params.task == "tiles", mpp)
+    rows = draft.rows
+    if "label" in rows[0]:
+        labels = Counter(row["label"] for row in rows)
+        counts = name_some([f"{count:,} {label}" for label, count in labels.most_common()], 10)
+        say(f"Drafted {project.manifest} with {len(rows):,} images, by folder: {counts}.")
+    else:
+        say(f"Drafted {project.manifest} with {len(rows):,} annotated slides.")
+        say(f"  Paired: {name_some([' with '.join(row.values()) for row in rows], 3)}")
     for title, paths in (("No annotation", draft.unannotated), ("No slide", draft.orphans)):
         if paths:
             say(f"  {title}, so left out: {name_some(map(str, paths))}")
-    say("Fill in its patient column, so that no patient ends up in two splits.")
+    if not all(row.get("patient") for row in rows):
+        say("Fill in its patient column, so that no patient ends up in two splits.")
+    if params.tile.mpp and not mpp:
+        say("For images that state no µm per pixel, fill in its mpp column.")
 
 
 def _start_versioning(project: Project, in_place: bool) -> None:

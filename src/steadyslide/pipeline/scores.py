@@ -23,11 +23,10 @@ def read_scores(project: Project, folder: Path) -> pd.DataFrame:
 
 
 def scores_by_run(project: Project) -> dict[str, pd.DataFrame]:
-    params = project.params
     return {
         run: pd.concat(
-            [read_scores(project, project.evaluated(run, s)) for s in params.train_for(run).seeds],
+            [read_scores(project, project.evaluated(one)) for one in project.replicates(run)],
             ignore_index=True,
         )
-        for run in params.runs
+        for run in project.params.runs
     }

@@ -1,5 +1,6 @@
 """Fitting one network inside a project: checked tiles in, a tracked run out."""
 
+import logging
 import os
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -7,14 +8,19 @@ from importlib import import_module
 from pathlib import Path
 from typing import Any
 
-from steadyslide.errors import CheckError, TrainingError
+from steadyslide.errors import CheckError
 from steadyslide.files import code_digest, digest, file_digest
 from steadyslide.pipeline.project import Project
+from steadyslide.pipeline.weights import start_weights
+from steadyslide.settings.labels import name_key
 from steadyslide.settings.training import RunSettings, TrainSettings
 from steadyslide.tiles.cohort import LISTING, TiledSlide, read_listing
 from steadyslide.tiles.shards import TileStore
 from steadyslide.tracking.runs import TrainingRecord, training_run
 from steadyslide.tracking.store import Store
+from steadyslide.training.layout import Layout
+
+logger = logging.getLogger(__name__)
 
 
 @dataclass(frozen=True)
@@ -23,6 +29,7 @@ class Trainer:
     slides: Sequence[TiledSlide]
     store: Store
     stage: str
+    fold: int
 
     @property
     def checkpoints(self) -> Path:
@@ -30,7 +37,12 @@ class Trainer:
         return self.project.models / "checkpoints" / self.stage
 
     def slides_of(self, split: str) -> list[TiledSlide]:
-        return [slide for slide in self.slides if slide.split == split]
+        return [slide for slide in self.slides if slide.splits[self.fold] == split]
+
+    def layout(self, settings: TrainSettings) -> Layout:
+        params = self.project.params
+        targets = len(params.labels.targets)
+        return Layout.of(params.task, params.tile.size, settings, params.tile.mpp or 1, targets)
 
     def fit(
         self, label: str, run: RunSettings, settings: TrainSettings, seed: int
@@ -38,19 +50,21 @@ class Trainer:
         from steadyslide.training.fitting import Job, fit
 
         project, params = self.project, self.project.params
-        weights = self._start_weights(settings)
+        weights, slide_weights = start_weights(project, settings), self._slide_weights(settings)
         shards = [[slide.shard for slide in self.slides_of(split)] for split in ("train", "val")]
-        logged = run.model_dump(exclude={"train"}) | {
+        logged = run.model_dump(exclude={"train", "post_processing"}) | {
             "kind": run.kind,
             "seed": seed,
+            "fold": self.fold,
             "task": params.task,
             "train": settings.model_dump(exclude={"seeds"}),
-            **params.model_dump(include={"tile", "split", "labels"}),
+            **params.model_dump(include={"folds", "tile", "split", "labels"}),
         }
+        code = code_digest("training")
         record = TrainingRecord(
             experiment=params.name,
             name=label,
-            key=digest(shards, logged, weights and file_digest(weights), code_digest("training")),
+            key=digest(shards, slide_weights, logged, weights and file_digest(weights), code),
             params=logged,
             data_hash=project.data_hash(),
             git_commit=project.git("rev-parse", "HEAD"),
@@ -60,21 +74,31 @@ class Trainer:
             TileStore.open([project.tiles / shard for shard in names], params.tile.size)
             for names in shards
         )
-        job = Job(label, params.task, params.tile.mpp, train, val, settings, run, seed, weights)
+        layout = self.layout(settings)
+        job = Job(label, layout, train, val, settings, run, seed, weights, slide_weights)
         with training_run(self.store, record) as (run_id, log_epoch):
             network, history = fit(job, self.checkpoints / record.key[:20], log_epoch)
         return network, record.model_copy(update={"run_id": run_id, "history": history})
 
-    def _start_weights(self, settings: TrainSettings) -> Path | None:
-        if settings.weights is None:
-            return None
-        path = self.project.root / settings.weights
-        if not path.is_file() or not path.resolve().is_relative_to(self.project.data.resolve()):
-            raise TrainingError(
-                f"train.weights names {path}, which is no file under data/. "
-                "Put it there, so that DVC versions it, and give its path as data/NAME.weights.h5."
-            )
-        return path
+    def _slide_weights(self, settings: TrainSettings) -> list[float]:
+        """Return how often each training slide is drawn from, by its row in the manifest."""
+        slides = self.slides_of("train")
+        weights = [1.0] * len(slides)
+        for column, by_value in settings.slide_weights.items():
+            entries = self.project.entries(self.fold)
+            rows = {
+                e.name: {name_key(k): name_key(v) for k, v in e.columns.items()} for e in entries
+            }
+            table = {name_key(value): weight for value, weight in by_value.items()}
+            values = [rows[slide.name].get(name_key(column), "") for slide in slides]
+            if table.keys().isdisjoint(values):
+                logger.warning(
+                    "No training slide has %s in the column %s, so slide_weights does nothing.",
+                    " or ".join(by_value),
+                    column,
+                )
+            weights = [w * table.get(value, 1) for w, value in zip(weights, values, strict=True)]
+        return weights
 
 
 def import_keras_quietly() -> None:
@@ -89,17 +113,17 @@ def import_keras_quietly() -> None:
         os.close(terminal)
 
 
-def checked_slides(project: Project, most: int | None = None) -> list[TiledSlide]:
+def checked_slides(project: Project, fold: int, most: int | None = None) -> list[TiledSlide]:
     """Return the training and validation slides, or about `most` of them, in the same shares."""
     checks, listing = project.read(project.checks), project.require(project.tiles / LISTING)
     if not checks["passed"] or checks["tiles_sha256"] != file_digest(listing):
         raise CheckError(f"These tiles have not passed {project.checks}. Run `dvc repro`.")
-    slides = [slide for slide in read_listing(project.tiles) if slide.split != "test"]
+    slides = [slide for slide in read_listing(project.tiles) if slide.splits[fold] != "test"]
     if most is None:
         return slides
     chosen = []
     for split in ("train", "val"):
-        usable = [slide for slide in slides if slide.split == split and slide.facts.labelled]
+        usable = [slide for slide in slides if slide.splits[fold] == split and slide.facts.labelled]
         count = max(round(most * len(usable) / len(slides)), 1)
         chosen += sorted(usable, key=lambda slide: slide.sha256)[:count]
     return chosen

@@ -88,19 +88,19 @@ def checks(limits: CheckSettings) -> list[Check]:
         ),
         Check(
             "splits",
-            "classes",
-            2,
+            "missing_classes",
             None,
-            "The {name} split lacks a class: {target} target, {other} other ({slides}). Add slides "
-            "with both, or check labels in params.yaml.",
+            0,
+            "The {name} split lacks a class: {counts} ({slides}). Add slides with it, or check "
+            "labels in params.yaml.",
         ),
         Check(
             "splits",
-            "rarer_class_share",
+            "rarest_class_share",
             limits.min_class_share,
             None,
-            "In the {name} split the rarer class is {rarer_class_share:.1%} ({slides}). Add slides "
-            "with more of it, or lower validate.min_class_share.",
+            "In the {name} split the rarest class is {rarest_class_share:.1%} ({slides}). Add "
+            "slides with more of it, or lower validate.min_class_share.",
         ),
     ]
 
@@ -118,16 +118,27 @@ def tables(slides: Sequence[TiledSlide]) -> dict[str, pd.DataFrame]:
             "outside": name_some(slide.facts.outside),
             "rejected": name_some([f"{n} {why}" for why, n in slide.facts.rejected.items()])
             or "none",
-            "placed": f"{slide.name} ({slide.split})",
         }
         for slide in slides
     )
+    folds = len(slides[0].splits)
+    parts = [_of_fold(rows, fold, f" (fold {fold})" * (folds > 1)) for fold in range(folds)]
+    joined = {name: pd.concat([part[name] for part in parts]) for name in parts[0]}
+    return {
+        "slides": rows.astype({"mpp": float}),  # native pixels have none, and are not held to it
+        **{name: table.drop_duplicates(ignore_index=True) for name, table in joined.items()},
+    }
+
+
+def _of_fold(rows: pd.DataFrame, fold: int, suffix: str) -> dict[str, pd.DataFrame]:
+    rows = rows.assign(split=rows.splits.str[fold])
+    rows["placed"] = rows["name"] + " (" + rows.split + ")"
+    splits = (_split_row(name + suffix, rows, rows[rows.split == name]) for name in SPLITS)
     images = [_spread(rows, rows.sha256, "name"), _spread(rows, rows.pixels_sha256, "name")]
     return {
-        "slides": rows,
         "patients": _spread(rows, rows.patient, "patient"),
-        "images": pd.concat(images).drop_duplicates(ignore_index=True),
-        "splits": pd.DataFrame(_split_row(name, rows[rows.split == name]) for name in SPLITS),
+        "images": pd.concat(images),
+        "splits": pd.DataFrame(splits),
     }
 
 
@@ -141,14 +152,16 @@ def _spread(rows: pd.DataFrame, key: "pd.Series[str]", name: str) -> pd.DataFram
     )
 
 
-def _split_row(name: str, rows: pd.DataFrame) -> dict[str, object]:
-    target, other = int(rows.target.sum()), int(rows.other.sum())
+def _split_row(name: str, cohort: pd.DataFrame, rows: pd.DataFrame) -> dict[str, object]:
+    names = list(cohort.classes.iloc[0])
+    # Among several targets, nothing need be `other`.
+    required = names if len(names) == 2 else names[1:]
+    counts = {one: sum(classes[one] for classes in rows.classes) for one in required}
     return {
         "name": name,
         "slides": name_some(rows.name) or "no slides",
         "labelled_tiles": int(rows.labelled.sum()),
-        "target": target,
-        "other": other,
-        "classes": bool(target) + bool(other),
-        "rarer_class_share": min(target, other) / max(target + other, 1),
+        "counts": ", ".join(f"{count} {one}" for one, count in counts.items()),
+        "missing_classes": list(counts.values()).count(0),
+        "rarest_class_share": min(counts.values()) / max(sum(counts.values()), 1),
     }

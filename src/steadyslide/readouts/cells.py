@@ -1,12 +1,19 @@
 """Stained lymphocytes as points, in a block at 1 µm/px."""
 
+from collections.abc import Callable
+
 import cv2
 import numpy as np
 
-from steadyslide.geometry import Mask, Pixels
+from steadyslide.geometry import Box, Grid, Mask, Pixels
+from steadyslide.inference.card import ModelCard
+from steadyslide.inference.segment import Segmentation
 from steadyslide.readouts.chromogen import PER_DENSITY, Stains
-from steadyslide.readouts.filters import blur, disc, peaks, square
+from steadyslide.readouts.filters import blur, square
 from steadyslide.settings.readouts import CellSettings
+from steadyslide.slides.morphology import disc, peaks
+
+CellFinder = Callable[[Grid, Box], Mask]
 
 _SPACING = 3
 _CORE, _CELL = 1.7, 2.2  # sigmas: one that still parts touching cells, one that spans a cell
@@ -53,9 +60,14 @@ def detect_cells(stains: Stains, settings: CellSettings) -> Mask:
     return centres
 
 
-def cells_from_probability(probability: Pixels, threshold: float) -> Mask:
-    """Mark the peaks of a trained model's map."""
-    return peaks(blur(probability, _CORE), probability >= 255 * threshold, _SPACING)
+def cell_finder(found: Segmentation, card: ModelCard) -> CellFinder:
+    """Take a model's points, or else the peaks of its map."""
+
+    def from_probability(grid: Grid, box: Box) -> Mask:
+        probability = found.probability.window(grid, box)
+        return peaks(blur(probability, _CORE), probability >= 255 * card.threshold, _SPACING)
+
+    return found.point_window if card.task == "points" else from_probability
 
 
 def _with_rings_filled(darkness: Pixels) -> Pixels:

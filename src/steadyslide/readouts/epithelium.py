@@ -8,7 +8,7 @@ from steadyslide.annotations.faults import one_slides_file, require_inside
 from steadyslide.annotations.truth import Window, load_truth
 from steadyslide.batch.entry import Entry
 from steadyslide.batch.folders import Summary, read_summary
-from steadyslide.errors import AnnotationError, name_some
+from steadyslide.errors import AnnotationError, BundleError, name_some
 from steadyslide.files import file_digest
 from steadyslide.inference.bundle import CARD, GRAPH, Bundle, load_bundle
 from steadyslide.inference.segment import segment_slide
@@ -74,7 +74,7 @@ class FromResults:
     def load(self, entry: Entry, slide: Slide, _: Tissue) -> Epithelium:
         folder = self._folder(entry)
         summary = read_summary(folder) or {}
-        labels = self.labels.model_copy(update={"name": summary["target"]})
+        labels = self.labels.model_copy(update={"name": summary["target"] or self.labels.name})
         origin = {"annotation": f"{folder.name}/regions.geojson", "model": summary["model"]}
         warning = "`segment` ran with --roi, so epithelium outside that region counts as stroma."
         warnings = [warning] if summary["settings"]["roi"] else []
@@ -97,7 +97,7 @@ def choose_source(
     given: Bundle | Path | None, entries: Sequence[Entry], labels: LabelSettings
 ) -> Source:
     if isinstance(given, Bundle):
-        return FromModel(given)
+        return _from_model(given)
     if given:
         return _source_at(given, entries, labels)
     if not any(entry.annotation for entry in entries):
@@ -105,11 +105,23 @@ def choose_source(
     return FromAnnotation(None, labels)
 
 
+def _from_model(bundle: Bundle) -> FromModel:
+    card = bundle.card
+    if card.task == "points":
+        raise BundleError(f"{card.name} finds points, and no epithelium. {_WAY_OUT}")
+    if len(card.classes) > 2:
+        raise BundleError(
+            f"{card.name} has several classes. Run `segment`, give --epithelium its --out folder, "
+            "and say what each class is under labels in a --settings file."
+        )
+    return FromModel(bundle)
+
+
 def _source_at(path: Path, entries: Sequence[Entry], labels: LabelSettings) -> Source:
     if not path.is_dir():
         return FromAnnotation(one_slides_file(path, "--epithelium", len(entries), _WAY_OUT), labels)
     if (path / CARD).exists() or (path / GRAPH).exists():
-        return FromModel(load_bundle(path))
+        return _from_model(load_bundle(path))
     folders: dict[str, dict[str, Path]] = {}
     for folder in (path, *sorted(path.iterdir())):
         record = (read_summary(folder) or {}).get("provenance", {})

@@ -16,23 +16,9 @@ def blur(plane: Pixels, sigma: float) -> Floats:
     return np.asarray(cv2.sepFilter2D(plane, cv2.CV_32F, kernel / 256, kernel / 256))
 
 
-def disc(diameter: int) -> Pixels:
-    return np.asarray(cv2.getStructuringElement(cv2.MORPH_ELLIPSE, (diameter, diameter)))
-
-
 def square(side: int) -> Pixels:
     return np.ones((side, side), np.uint8)
 
 
 def grown(mask: Mask, reach: int) -> Mask:
     return np.asarray(cv2.dilate(mask.view(np.uint8), square(2 * reach + 1))).view(bool)
-
-
-def peaks(score: Floats, wanted: Mask, spacing: int) -> Mask:
-    """Return the wanted pixels that are highest within `spacing`; of equals, the first."""
-    around = disc(2 * spacing + 1)
-    highest = wanted & (score == cv2.dilate(score, around))
-    before = around.copy()
-    before.flat[before.size // 2 :] = 0
-    first: Mask = highest & (cv2.dilate(highest.view(np.uint8), before) == 0)
-    return first

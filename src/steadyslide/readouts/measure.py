@@ -18,6 +18,7 @@ from steadyslide.errors import BundleError, SettingsError, SlideError
 from steadyslide.files import file_digest
 from steadyslide.inference.bundle import Bundle
 from steadyslide.inference.segment import segment_slide
+from steadyslide.readouts.cells import cell_finder
 from steadyslide.readouts.compartments import Compartment
 from steadyslide.readouts.density import read_density
 from steadyslide.readouts.epithelium import Source, choose_source
@@ -55,7 +56,9 @@ def measure_slides(
         raise SettingsError("p16 is measured by area, not by cells. Leave --cells out.")
     settings = settings or MeasureSettings()
     if cells and cells.card.task == "tiles":
-        raise BundleError(f"{cells.card.name} classifies whole tiles. Give --cells a pixel model.")
+        raise BundleError(f"{cells.card.name} classifies whole tiles. Give --cells a points model.")
+    if cells and len(cells.card.classes) > 2:
+        raise BundleError(f"{cells.card.name} has several classes. Give --cells a model of one.")
     measurer = _Measurer(
         marker,
         choose_source(epithelium, entries, settings.labels),
@@ -97,7 +100,7 @@ class _Measurer:
             doubts, cell_map = [epithelium.out_of_domain, *epithelium.warnings], None
             if self.cell_model:
                 found = segment_slide(slide, tissue, self.cell_model)
-                cell_map = found.probability, self.cell_model.card.threshold
+                cell_map = cell_finder(found, self.cell_model.card)
                 doubts.append(found.out_of_domain and f"Cell model: {found.out_of_domain}")
             surveyor = Surveyor(
                 slide, tissue, epithelium.window, self.marker, self.settings, excluded, cell_map

@@ -13,9 +13,8 @@ from steadyslide.annotations.truth import TARGET, UNLABELLED, Truth, Window
 from steadyslide.batch.jobs import in_threads
 from steadyslide.batch.progress import progress
 from steadyslide.geometry import Box, Grid, Mask, Pixels
-from steadyslide.inference.raster import Raster
 from steadyslide.readouts import compartments
-from steadyslide.readouts.cells import cells_from_probability, detect_cells
+from steadyslide.readouts.cells import CellFinder, detect_cells
 from steadyslide.readouts.chart import CHART_UM, Chart
 from steadyslide.readouts.chromogen import PER_DENSITY, Stains, unmix
 from steadyslide.readouts.compartments import MEASURED, Compartment
@@ -65,7 +64,7 @@ class Surveyor:
     marker: Marker
     settings: MeasureSettings
     excluded: Truth | None = None
-    cell_map: tuple[Raster, float] | None = None  # a model's probability, and its threshold
+    cell_map: CellFinder | None = None  # a model's, in place of the detector
 
     @property
     def grid(self) -> Grid:
@@ -153,8 +152,7 @@ class Surveyor:
     def _cells(self, area: Box, stains: Stains) -> Mask:
         if self.cell_map is None:
             return detect_cells(stains, self.settings.cells)
-        probability, threshold = self.cell_map
-        return cells_from_probability(probability.window(self.grid, area), threshold)
+        return self.cell_map(self.grid, area)
 
 
 def _count(mask: Mask) -> int:

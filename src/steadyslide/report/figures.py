@@ -14,6 +14,7 @@ from matplotlib.figure import Figure
 from PIL import Image
 
 from steadyslide.evaluation import metrics
+from steadyslide.evaluation.bootstrap import confusions
 from steadyslide.evaluation.examples import example_folder
 from steadyslide.evaluation.summary import by_domain, pooled_histogram, slide_metrics
 from steadyslide.files import drafting
@@ -52,13 +53,43 @@ def svg(axes: Axes) -> bytes:
     return content.getvalue()
 
 
-def roc_figure(title: str, scores: Mapping[str, pd.DataFrame], looks: Mapping[str, Style]) -> Axes:
-    axes = _axes(title, "False positive rate", "True positive rate")
+def curve_figure(
+    title: str, scores: Mapping[str, pd.DataFrame], looks: Mapping[str, Style]
+) -> Axes:
+    """Draw ROC curves; for points, which have no true negatives, precision against recall."""
+    are_points = next(iter(scores.values())).unit.iloc[0] == "points"
+    labels = (
+        ("Sensitivity", "Precision")
+        if are_points
+        else ("False positive rate", "True positive rate")
+    )
+    axes = _axes(title, *labels)
     for name, rows in scores.items():
         counts = pooled_histogram(rows)
-        if counts.sum(1).all():
+        if are_points:
+            axes.plot(*metrics.precision_recall(counts), **looks[name])
+        elif counts.sum(1).all():
             axes.plot(*metrics.roc(counts), **looks[name])
-    return _with_diagonal(axes, "lower right")
+    if not are_points:
+        return _with_diagonal(axes, "lower right")
+    axes.set(xlim=(0, 1.02), ylim=(0, 1.02))
+    axes.legend(loc="lower left")
+    return axes
+
+
+def amount_figure(
+    title: str, scores: Mapping[str, pd.DataFrame], looks: Mapping[str, Style]
+) -> Axes:
+    """Draw the predicted against the true amount of target: a count, or a share of the area."""
+    are_points = next(iter(scores.values())).unit.iloc[0] == "points"
+    amount = "count" if are_points else "share of the scored area"
+    axes, most = _axes(title, f"True {amount}", f"Predicted {amount}"), 0.0
+    for name, rows in scores.items():
+        amounts = slide_metrics(rows)[["true", "predicted"]].to_numpy().T
+        amounts = amounts / (1 if are_points else confusions(rows).sum((1, 2)).clip(1))
+        axes.plot(*amounts, **looks[name] | {"linestyle": "", "marker": "o", "markersize": 3})
+        most = max(most, amounts.max())
+    return _with_diagonal(axes, "upper left", most)
 
 
 def reliability_figure(
@@ -66,7 +97,10 @@ def reliability_figure(
 ) -> Axes:
     axes = _axes(title, "Predicted probability", "Share that is the target")
     for name, rows in scores.items():
-        predicted, observed, _ = metrics.reliability(pooled_histogram(rows))
+        counts = pooled_histogram(rows)
+        if rows.unit.iloc[0] == "points":
+            counts[:, 0] = 0  # misses were never given a probability
+        predicted, observed, _ = metrics.reliability(counts)
         axes.plot(predicted, observed, marker="o", markersize=3, **looks[name])
     return _with_diagonal(axes, "upper left")
 
@@ -89,20 +123,20 @@ def line_figure(
     return axes
 
 
-def box_figure(title: str, scores: Mapping[str, pd.DataFrame]) -> Axes:
-    """Draw each run's AUC per slide, with its mean and deviation."""
-    axes = _axes(title, "AUC of a slide", "")
+def box_figure(title: str, scores: Mapping[str, pd.DataFrame], metric: str) -> Axes:
+    """Draw each run's score per slide, with its mean and deviation."""
+    axes = _axes(title, f"{metrics.TITLES[metric]} of a slide", "")
     values = {
-        name: slide_metrics(rows).groupby("slide").auc.mean().dropna()
+        name: slide_metrics(rows).groupby("slide")[metric].mean().dropna()
         for name, rows in reversed(list(scores.items()))
     }
     names = [
-        f"{name}: {aucs.mean():.3f}" + (f" ± {aucs.std():.3f}" if len(aucs) > 1 else "")
-        for name, aucs in values.items()
+        f"{name}: {each.mean():.3f}" + (f" ± {each.std():.3f}" if len(each) > 1 else "")
+        for name, each in values.items()
     ]
     axes.locator_params("x", nbins=3)
     axes.boxplot(
-        [aucs.to_numpy() for aucs in values.values()],
+        [each.to_numpy() for each in values.values()],
         tick_labels=names,
         orientation="horizontal",
         showmeans=True,
@@ -116,7 +150,7 @@ def box_figure(title: str, scores: Mapping[str, pd.DataFrame]) -> Axes:
 def write_run_figures(folder: Path, run: str, scores: pd.DataFrame, examples: Path) -> list[Path]:
     real = by_domain(scores[scores.stress == ""], "test")
     looks = styles(list(real))
-    figures = {"roc.png": roc_figure, "reliability.png": reliability_figure}
+    figures = {"roc.png": curve_figure, "reliability.png": reliability_figure}
     for name, draw in figures.items():
         with drafting(folder / name) as draft:
             _save(draw(run, real, looks), draft, dpi=150)
@@ -142,8 +176,8 @@ def _axes(title: str, x_label: str, y_label: str) -> Axes:
     return axes
 
 
-def _with_diagonal(axes: Axes, legend_at: Any) -> Axes:
-    axes.plot([0, 1], [0, 1], color="0.75", linewidth=0.8, zorder=0)
+def _with_diagonal(axes: Axes, legend_at: Any, end: float = 1) -> Axes:
+    axes.plot([0, end], [0, end], color="0.75", linewidth=0.8, zorder=0)
     if axes.get_legend_handles_labels()[0]:
         axes.legend(loc=legend_at)
     return axes

@@ -12,10 +12,12 @@ import pandas as pd
 from matplotlib.axes import Axes
 
 from steadyslide.cohort.splits import SPLITS
+from steadyslide.evaluation.bootstrap import confusions
 from steadyslide.evaluation.examples import TILE_KINDS, example_folder
-from steadyslide.evaluation.stress import MODERATE
-from steadyslide.evaluation.summary import by_domain, real_domains
+from steadyslide.evaluation.metrics import TITLES
+from steadyslide.evaluation.summary import by_domain, moderate_domains, real_domains
 from steadyslide.inference.card import ModelCard
+from steadyslide.inference.pictures import class_colour
 from steadyslide.pages import data_uri, page_templates
 from steadyslide.report import figures
 from steadyslide.report.verdict import significance, verdict
@@ -33,6 +35,24 @@ class Study:
     examples: Mapping[str, Path]
     slides: Sequence[TiledSlide]
     search: Sequence[Mapping[str, Any]]
+    fold: int  # of the chosen model
+    match_um: float
+
+    @property
+    def unit(self) -> str:
+        """What is scored: pixels, tiles, points or images."""
+        return str(self.scores[self.best].unit.iloc[0])
+
+    @property
+    def metrics(self) -> list[str]:
+        """Those that runs are compared by."""
+        if self.unit == "points":
+            return ["f1", "precision", "sensitivity"]
+        if self.unit == "images":
+            return ["auc", "accuracy"]
+        if self.card.post_processing.objects:
+            return ["auc", "f1", "object_f1"]
+        return ["auc", "f1", "balanced_accuracy"] if self.unit == "tiles" else ["auc", "f1"]
 
     @property
     def runs(self) -> Any:
@@ -48,20 +68,20 @@ class Study:
 
 
 def render_report(study: Study) -> str:
-    test = study.runs[study.best]["test"]
-    simulated = [d for d in test if (test[d]["simulated"] or {}).get("severity") == MODERATE]
     return (
         page_templates("steadyslide.report")
         .get_template("report.html")
         .render(
             study=study,
-            verdict=verdict(study.comparison),
+            verdict=verdict(study.comparison, study.metrics),
             significance=significance,
-            simulated=simulated,
+            titles=TITLES,
+            simulated=moderate_domains(study.runs[study.best]["test"]),
+            colours=[f"rgb{class_colour(n)}" for n in range(len(study.card.classes))],
             is_synthetic="synthetic" in " ".join([study.card.name, *study.domains]).casefold(),
             figures={name: list(map(_embedded, drawn)) for name, drawn in _figures(study).items()},
             examples=list(_examples(study)),
-            accounts=list(_accounts(study.slides)),
+            accounts=list(_accounts(study.slides, study.fold)),
         )
     )
 
@@ -75,15 +95,26 @@ def _figures(study: Study) -> dict[str, list[Axes]]:
         run: {f"{epoch['epoch']:g}": epoch["val_bce"] for epoch in history}
         for run, history in study.histories.items()
     }
+    # An image that is one tile, or one vote, has no score or amount of its own.
+    has_many = confusions(study.scores[study.best]).sum((1, 2)).max() > 1
+    per_slide = ("f1" if study.unit == "points" else "auc") if has_many else None
+    amounts = (
+        figures.amount_figure(f"{study.best}, slide by slide", chosen, domain_looks)
+        if has_many
+        else None
+    )
     return {
-        "roc": [figures.roc_figure(d, scores, looks) for d, scores in in_domain.items()],
-        "boxes": [figures.box_figure(d, scores) for d, scores in in_domain.items()],
+        "roc": [figures.curve_figure(d, scores, looks) for d, scores in in_domain.items()],
+        "boxes": [
+            figures.box_figure(d, scores, per_slide) for d, scores in in_domain.items() if per_slide
+        ],
+        "amounts": [amounts] if amounts else [],
         "severity": [
             figures.line_figure(title, ("Severity", "F1"), lines, looks)
             for title, lines in _severity_lines(study).items()
         ],
         "sweeps": [
-            figures.line_figure(title, (varied, "AUC"), lines, domain_looks)
+            figures.line_figure(title, (varied, TITLES[study.metrics[0]]), lines, domain_looks)
             for title, varied, lines in _sweeps(study)
         ],
         "training": [
@@ -106,6 +137,7 @@ def _severity_lines(study: Study) -> dict[str, dict[str, dict[str, float | None]
 
 def _sweeps(study: Study) -> Iterator[tuple[str, str, dict[str, dict[str, float | None]]]]:
     """Yield the thesis's two plots, AUC by α and by distortion, where runs differ in that alone."""
+    metric = study.metrics[0]
     plain = [run for run in study.runs.values() if run["kind"] == "plain"][:1]
     stability = [run for run in study.runs.values() if run["kind"] == "stability"]
     whole = [run for run in stability if not run["only"] and not run["local"]]
@@ -115,11 +147,11 @@ def _sweeps(study: Study) -> Iterator[tuple[str, str, dict[str, dict[str, float 
             steps = {_step(run[varied]): run for run in [*plain, *group]}
             if len(steps) >= _MIN_STEPS_IN_SWEEP:
                 lines = {
-                    domain: {step: run["test"][domain]["auc"] for step, run in steps.items()}
+                    domain: {step: run["test"][domain][metric] for step, run in steps.items()}
                     for domain in study.domains
                 }
                 axis, other = ("α", "distortion") if varied == "alpha" else ("distortion", "α")
-                yield f"AUC by {axis}, with {other} {_step(value)}", axis, lines
+                yield f"{TITLES[metric]} by {axis}, with {other} {_step(value)}", axis, lines
 
 
 def _step(value: float | str) -> str:
@@ -128,7 +160,7 @@ def _step(value: float | str) -> str:
 
 def _examples(study: Study) -> Iterator[dict[str, Any]]:
     shown = [study.best, *study.runs[study.best]["against"]]
-    shown += [run for run in study.runs if run not in shown][: 3 - len(shown)]
+    shown += [run for run in study.runs if run not in shown][: max(3 - len(shown), 0)]
     for slide in sorted(study.slides, key=lambda slide: slide.domain):
         folder = example_folder(study.examples[study.best], slide.name)
         if not folder.exists():
@@ -144,9 +176,11 @@ def _examples(study: Study) -> Iterator[dict[str, Any]]:
         }
 
 
-def _accounts(slides: Sequence[TiledSlide]) -> Iterator[dict[str, Any]]:
-    ordered = sorted(slides, key=lambda slide: (SPLITS.index(slide.split), slide.domain))
-    for (split, domain), group in groupby(ordered, lambda slide: (slide.split, slide.domain)):
+def _accounts(slides: Sequence[TiledSlide], fold: int) -> Iterator[dict[str, Any]]:
+    ordered = sorted(slides, key=lambda slide: (SPLITS.index(slide.splits[fold]), slide.domain))
+    for (split, domain), group in groupby(
+        ordered, lambda slide: (slide.splits[fold], slide.domain)
+    ):
         members = list(group)
         yield {
             "split": split,

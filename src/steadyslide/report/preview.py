@@ -32,8 +32,11 @@ def draw_preview(path: Path, slide: Slide, annotation: Path | None, tile: TileSe
     image, grid = thumbnail(slide, tissue)
     picture = tinted(image, tissue.window(grid, grid.box), _TISSUE_COLOUR, opacity=0.12)
     legend = "tissue in blue"
-    if slide.mpp and _draw_tiles(picture, grid, tissue, slide.grid(tile.mpp), tile.size):
-        legend += f", tiles of {tile.size} px at {tile.mpp:g} µm/px in grey"
+    if (slide.mpp or not tile.mpp) and _draw_tiles(
+        picture, grid, tissue, slide.grid(tile.mpp), tile.size
+    ):
+        scale = f" at {tile.mpp:g} µm/px" if tile.mpp else ""
+        legend += f", tiles of {tile.size} px{scale} in grey"
     if annotation:
         picture = _with_annotation(picture, grid, annotation, slide)
         legend += ", the annotation in green"

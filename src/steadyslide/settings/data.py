@@ -6,7 +6,7 @@ from pydantic import Field, model_validator
 
 from steadyslide.settings.base import Settings
 
-Task = Literal["pixels", "tiles"]
+Task = Literal["pixels", "tiles", "points"]
 
 
 class SplitSettings(Settings):
@@ -15,7 +15,10 @@ class SplitSettings(Settings):
         default=0.2, ge=0, lt=1, description="Share of unassigned patients that validate."
     )
     test: float = Field(
-        default=0.2, ge=0, lt=1, description="Share of unassigned patients that test."
+        default=0.2, ge=0, lt=1, description="Share that test; with folds, one fold does instead."
+    )
+    only_fold: int | None = Field(
+        default=None, ge=0, description="Run this one fold, counted from 0; null is all."
     )
 
     @model_validator(mode="after")
@@ -42,13 +45,25 @@ class BackgroundSettings(Settings):
 
 
 class TileSettings(Settings):
-    mpp: float = Field(default=1.0, ge=0.05, le=64, description="µm per pixel that the model sees.")
-    size: int = Field(
-        default=128, ge=32, le=1024, multiple_of=16, description="Tile side in pixels."
+    mpp: float | None = Field(
+        default=1.0,
+        ge=0.05,
+        le=64,
+        description="µm per pixel; null is each image's own pixels, which then stand for µm too.",
     )
+    size: int = Field(default=128, ge=32, le=1024, description="Tile side in pixels.")
     background: BackgroundSettings = BackgroundSettings()
     partly_covered: Literal["ignore", "other"] = Field(
         default="ignore", description="Task `tiles`: what a tile is that an outline covers in part."
+    )
+    point_um: float = Field(
+        default=2.5, gt=0, le=100, description="Task `points`: radius of the disc that is learnt."
+    )
+    gap_um: float = Field(
+        default=0,
+        ge=0,
+        le=100,
+        description="Task `pixels`: teach a gap this wide between objects that touch.",
     )
 
 
@@ -60,7 +75,7 @@ class CheckSettings(Settings):
         default=1, ge=0, description="Fewest usable tiles from a slide."
     )
     min_class_share: float = Field(
-        default=0.02, ge=0, le=0.5, description="Smallest share of the rarer class in a split."
+        default=0.02, ge=0, le=0.5, description="Smallest share of the rarest class in a split."
     )
     min_annotation_on_tissue: float = Field(
         default=0.7,

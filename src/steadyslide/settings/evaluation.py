@@ -15,6 +15,28 @@ class PostProcessing(Settings):
     )
     min_object_um2: float = Field(default=0, ge=0, le=1e5, description="Drop smaller regions.")
     min_hole_um2: float = Field(default=0, ge=0, le=1e5, description="Fill smaller holes.")
+    white: float | None = Field(
+        default=None, gt=0, le=1, description="Pixels above this grey level are never the target."
+    )
+    objects: bool = Field(
+        default=False, description="Task `pixels`: count, measure and score separate objects."
+    )
+    split_um: float = Field(
+        default=0, ge=0, le=50, description="Cut apart touching objects of about this diameter."
+    )
+    smooth_um: float = Field(
+        default=1.5, ge=0, le=50, description="Task `points`: average over a disc of this radius."
+    )
+    clear_um: float = Field(
+        default=3, gt=0, le=100, description="Task `points`: a point is the highest within this."
+    )
+    vote: Literal["count", "mean"] | None = Field(
+        default=None,
+        description="Task `tiles`: one class per image, by `count` of tiles or `mean` probability.",
+    )
+    close_vote: float = Field(
+        default=0.2, ge=0, le=1, description="Flag a vote that is won by a smaller share."
+    )
 
 
 class EvaluateSettings(Settings):
@@ -24,12 +46,18 @@ class EvaluateSettings(Settings):
     sensitivity: float = Field(
         default=0.95, gt=0, le=1, description="For `threshold: sensitivity`."
     )
-    select_by: Literal["auc", "f1"] = Field(
+    select_by: Literal["auc", "f1", "accuracy"] = Field(
         default="auc",
-        description="The best run has the highest such score in its worst validation domain.",
+        description="The best run leads by this in its worst validation domain; points go by `f1`.",
+    )
+    match_um: float = Field(
+        default=3, gt=0, le=1000, description="Task `points`: a detection this near is a hit."
     )
     stress: list[Stress] = Field(
         default=[], description="Simulated domains to add to validation and test."
+    )
+    severities: list[Literal[1, 2, 3]] = Field(
+        default=[1, 2, 3], min_length=1, description="How strong the simulations are."
     )
     stress_domains: list[str] | None = Field(
         default=None, description="Test domains to simulate from; null is all."
@@ -40,7 +68,7 @@ class EvaluateSettings(Settings):
 class GateSettings(Settings):
     floors: dict[str, Annotated[float, Field(ge=0, le=1)]] = Field(
         default={},
-        description='Lowest test AUC for each domain that gates; "*" means every real domain.',
+        description='Lowest test AUC (F for points) in each gated domain; "*" is each real one.',
     )
     lower_bound: bool = Field(
         default=False, description="Hold the 95% interval's lower end to the floor."
@@ -49,5 +77,5 @@ class GateSettings(Settings):
         default=0.01,
         ge=0,
         le=1,
-        description="Largest loss of AUC against the champion in a gated domain.",
+        description="Largest loss of that score against the champion in a gated domain.",
     )

@@ -1,17 +1,21 @@
 """What the names, values and colours in annotations mean."""
 
 import unicodedata
-from typing import Literal, Self, get_args
+from functools import lru_cache
+from typing import Literal, Self
 
 from pydantic import Field, model_validator
 
 from steadyslide.settings.base import Settings
 
 Names = list[str | int]
-Meaning = Literal["target", "other", "unlabelled", "reviewed", "ignore"]
+# A number stands for a target class, counted from 1.
+Meaning = int | Literal["other", "unlabelled", "reviewed", "ignore"]
 ANY_OTHER_NAME = "*"
+MAX_CLASSES = 32
 
 
+@lru_cache(maxsize=4096)
 def name_key(name: str | int) -> str:
     """Return a name without its differences of case, spacing and accent encoding."""
     return " ".join(unicodedata.normalize("NFKC", str(name)).casefold().split())
@@ -24,6 +28,11 @@ class LabelSettings(Settings):
         default="epithelium", min_length=1, description="The target's name in results."
     )
     target: Names = Field(default=[], description="What else means the target, besides its name.")
+    classes: dict[str, Names] = Field(
+        default={},
+        max_length=MAX_CLASSES,
+        description="Several targets, each with what else means it; in place of the two above.",
+    )
     other: Names = Field(default=[], description="What is known not to be the target.")
     unlabelled: Names = Field(default=[], description="What loss and metrics leave out.")
     reviewed: Names = Field(
@@ -32,18 +41,41 @@ class LabelSettings(Settings):
     )
     ignore: Names = Field(default=[], description="Shapes to read as if they weren't there.")
 
+    @property
+    def targets(self) -> dict[str, Names]:
+        return self.classes or {self.name: self.target}
+
+    @property
+    def class_names(self) -> list[str]:
+        """By class number: 0 is whatever is no target."""
+        return ["other", *self.targets]
+
     def meanings(self) -> dict[str, Meaning]:
         """Return the meaning of each known name, by its `name_key`."""
-        known: dict[str, Meaning] = {name_key(self.name): "target"}
-        for meaning in get_args(Meaning):
-            for name in getattr(self, meaning):
-                first = known.setdefault(name_key(name), meaning)
-                if first != meaning:
-                    raise ValueError(f"{name!r} means both {first} and {meaning}; keep one.")
+        targets = enumerate(self.targets.items(), 1)
+        listed: dict[Meaning, Names] = {n: [name, *others] for n, (name, others) in targets}
+        for meaning in ("other", "unlabelled", "reviewed", "ignore"):
+            listed[meaning] = getattr(self, meaning)
+        known: dict[str, Meaning] = {}
+        for sense, names in listed.items():
+            for name in names:
+                first = known.setdefault(name_key(name), sense)
+                if first != sense:
+                    both = " and ".join(map(self._called, (first, sense)))
+                    raise ValueError(f"{name!r} means both {both}; keep one.")
         known.setdefault("other", "other")
         return known
 
+    def _called(self, meaning: Meaning) -> str:
+        if isinstance(meaning, str):
+            return meaning
+        return self.class_names[meaning] if self.classes else "target"
+
     @model_validator(mode="after")
     def _require_one_meaning_each(self) -> Self:
+        if self.classes and self.target:
+            raise ValueError("target is not used beside classes; list its names under a class")
+        if self.classes and "other" in map(name_key, self.classes):
+            raise ValueError("the class `other` is always there; list its names under labels.other")
         self.meanings()
         return self

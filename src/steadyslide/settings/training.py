@@ -5,25 +5,48 @@ from typing import Annotated, Any, Literal, Self
 from pydantic import Field, model_validator
 
 from steadyslide.settings.base import Settings
+from steadyslide.settings.sampling import Sampler
 
 Network = Literal[
-    "compact", "five-conv", "inception-v3", "resnet50", "inception-resnet-v2"
+    "compact", "resnet18", "alexnet", "five-conv", "inception-v3", "resnet50", "inception-resnet-v2"
 ]  # fmt: skip
 Distortion = Literal["none", "d1", "d2", "d3", "d4", "stain"]
 Property = Literal["colour", "contrast", "brightness", "blur", "noise"]
 
 
 class TrainSettings(Settings):
-    network: Network = Field(default="compact", description="Task `pixels` needs `compact`.")
+    network: Network = Field(
+        default="compact", description="Pixels and points need one of the first three."
+    )
     width: int = Field(
         default=16, ge=4, le=128, description="Channels of a small network's first layer."
     )
     local_norm: bool = Field(
         default=True, description="`compact` first evens out mean and contrast over 112 px."
     )
+    coarsest: Literal[8, 16, 32] = Field(
+        default=16, description="Stride of the deepest layer of `compact` or `resnet18`."
+    )
+    cell: Literal[1, 2, 4, 8] = Field(
+        default=2, description="Pixels and points: input pixels along one side of an output value."
+    )
+    dropout: float = Field(default=0, ge=0, lt=1, description="Before the last layer.")
     weights: str | None = Field(
         default=None,
-        description="A Keras weights file under data/ to start from; null is from scratch.",
+        description="A file under data/, or hf://OWNER/MODEL/FILE, to start from; null is scratch.",
+    )
+    mpp: float | None = Field(
+        default=None,
+        ge=0.05,
+        le=64,
+        description="Pixels and points: the network's µm per pixel; null is `tile.mpp`.",
+    )
+    patch: int | None = Field(
+        default=None, ge=32, le=1024, description="Side of what is trained on; null is `tile.size`."
+    )
+    view: Literal["crop", "resize", "split"] = Field(
+        default="crop",
+        description="Task `tiles`: a patch is a tile's centre, all of it, or any part of it.",
     )
     seeds: list[Annotated[int, Field(ge=0)]] = Field(
         default=[0], min_length=1, description="Each run is trained once per seed."
@@ -37,22 +60,36 @@ class TrainSettings(Settings):
         description="Batches per epoch; null is one pass over the training tiles.",
     )
     batch_size: int = Field(
-        default=16, ge=2, description="Tiles per step, before their distorted copies."
+        default=16, ge=2, description="Patches per step, before their distorted copies."
     )
-    optimizer: Literal["adamw", "sgd"] = Field(
+    optimizer: Literal["adamw", "sgd", "adagrad"] = Field(
         default="adamw",
-        description="`adamw` warms up, then follows a cosine; `sgd` is the thesis's.",
+        description="`adamw` warms up, then follows a cosine; the others are the papers'.",
     )
     learning_rate: float = Field(default=4e-3, gt=0, description="The highest rate.")
     momentum: float = Field(default=0.9, ge=0, lt=1, description="SGD's momentum, or Adam's β1.")
     decay: float = Field(default=0, ge=0, description="SGD's rate is divided by 1 + decay × step.")
-    weight_decay: float = Field(default=0.05, ge=0, description="AdamW's weight decay.")
-    turns: Literal["random", "minority"] = Field(
+    weight_decay: float = Field(default=0.05, ge=0, description="AdamW's, or AdaGrad's L2.")
+    turns: Literal["random", "any", "minority"] = Field(
         default="random",
-        description="Rotate and mirror every tile at random, or the rarer class eightfold.",
+        description="Mirror and turn by `random` quarters or `any` angle, or the `minority` eightfold.",
     )
     scale_jitter: float = Field(
-        default=0, ge=0, le=0.5, description="Task `pixels`: zoom crops by up to e to this power."
+        default=0, ge=0, le=0.5, description="Pixels and points: zoom by up to e to this power."
+    )
+    samplers: list[Sampler] = Field(
+        default=[], description="Pools to draw patches from; with none, passes over all tiles."
+    )
+    drop_white: float | None = Field(
+        default=None, gt=0, le=1, description="No pool holds a pixel above this grey level."
+    )
+    slide_weights: dict[str, dict[str, Annotated[float, Field(gt=0)]]] = Field(
+        default={}, description="By manifest column and value, how often pools draw from a slide."
+    )
+    rounds: int = Field(
+        default=1,
+        ge=1,
+        description="Equal parts of the epochs; between them, `false-positives` is filled anew.",
     )
     alpha_warmup: float = Field(
         default=0.3, ge=0, le=1, description="Share of steps over which α rises."
@@ -77,8 +114,17 @@ class TrainSettings(Settings):
             raise ValueError("seeds must differ")
         return self
 
-    def overridden(self, changes: dict[str, Any]) -> "TrainSettings":
-        return TrainSettings.model_validate(self.model_dump() | changes)
+    @model_validator(mode="after")
+    def _sampling_is_used(self) -> Self:
+        if (self.drop_white or self.slide_weights) and not self.samplers:
+            raise ValueError("drop_white and slide_weights need samplers, such as [{pool: any}]")
+        if self.samplers and self.turns == "minority":
+            raise ValueError("with samplers, give shares and angles in place of turns: minority")
+        if any(one.pool == "false-positives" for one in self.samplers) != (self.rounds > 1):
+            raise ValueError("the pool false-positives and 2 or more rounds go together")
+        if self.rounds > self.epochs:
+            raise ValueError("each round takes an epoch; raise epochs")
+        return self
 
 
 class RunSettings(Settings):
@@ -93,6 +139,9 @@ class RunSettings(Settings):
     local: bool = Field(default=False, description="Distort smooth patches, not the whole tile.")
     train: dict[str, Any] = Field(
         default={}, description="Keys of `train` that differ for this run."
+    )
+    post_processing: dict[str, Any] = Field(
+        default={}, description="Keys of `evaluate.post_processing` that differ for this run."
     )
 
     @model_validator(mode="after")

@@ -1,12 +1,35 @@
 """Mask operations on OpenCV, whose import costs a fraction of SciPy's."""
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import cv2
 import numpy as np
 from numpy.typing import NDArray
 
-from steadyslide.geometry import Mask, Pixels
+from steadyslide.geometry import Box, Mask, Pixels
+
+
+def disc(diameter: int) -> Pixels:
+    return np.asarray(cv2.getStructuringElement(cv2.MORPH_ELLIPSE, (diameter, diameter)))
+
+
+def mirrored(pixels: Pixels, inside: Box, outer: Box) -> Pixels:
+    """Extend the pixels of one box to a box around it, by reflection."""
+    if inside == outer:
+        return pixels
+    rows = inside.y - outer.y, outer.bottom - inside.bottom
+    columns = inside.x - outer.x, outer.right - inside.right
+    return np.asarray(cv2.copyMakeBorder(pixels, *rows, *columns, cv2.BORDER_REFLECT))
+
+
+def peaks(score: NDArray[Any], wanted: Mask, spacing: int) -> Mask:
+    """Return the wanted pixels that are highest within `spacing`; of equals, the first."""
+    around = disc(2 * spacing + 1)
+    highest = wanted & (score == cv2.dilate(score, around))
+    before = around.copy()
+    before.flat[before.size // 2 :] = 0
+    first: Mask = highest & (cv2.dilate(highest.view(np.uint8), before) == 0)
+    return first
 
 
 def _square(radius: int) -> Pixels:

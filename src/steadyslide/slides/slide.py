@@ -108,8 +108,11 @@ class Slide:
             raise PixelSizeError(f"{self.path} has no µm/px{found}. Give it {MPP_ADVICE}.")
         return self.mpp
 
-    def grid(self, mpp: float) -> Grid:
-        """Return the grid of square pixels of that size that spans the slide."""
+    def grid(self, mpp: float | None, zoom: float = 1) -> Grid:
+        """Return the grid that spans the slide: of `zoom` × `mpp`, or × its own pixels if None."""
+        if mpp is None:
+            return covering_grid(self.box, zoom, zoom)
+        mpp *= zoom
         mpp_x, mpp_y = self.require_mpp()
         grid = covering_grid(self.box, mpp / mpp_x, mpp / mpp_y)
         microns = max(self.width * mpp_x, self.height * mpp_y)

@@ -27,7 +27,7 @@ class TiledSlide(BaseModel, frozen=True):
     name: str
     patient: str
     domain: str
-    split: str
+    splits: list[str]  # one for each fold
     has_labels: bool
     sha256: str
     shard: str  # the name of its folder
@@ -83,7 +83,7 @@ class Tiler:
             name=entry.name,
             patient=str(entry.patient),
             domain=str(entry.domain),
-            split=str(entry.split),
+            splits=list(entry.splits),
             has_labels=entry.has_labels,
             sha256=content,
             shard=shard.name,

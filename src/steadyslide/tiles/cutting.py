@@ -9,22 +9,30 @@ from itertools import product
 from pathlib import Path
 from typing import Any, NamedTuple
 
+import cv2
 import numpy as np
-import pandas as pd
 from numpy.typing import NDArray
 from pydantic import BaseModel
 
-from steadyslide.annotations.truth import OTHER, TARGET, UNLABELLED, Truth
+from steadyslide.annotations.truth import UNLABELLED, Truth, is_target
 from steadyslide.batch.entry import Entry
 from steadyslide.batch.jobs import in_threads
 from steadyslide.files import write_text
 from steadyslide.geometry import Box, Grid, Mask, Pixels
 from steadyslide.settings.data import Task, TileSettings
-from steadyslide.settings.labels import LabelSettings
+from steadyslide.settings.labels import MAX_CLASSES, LabelSettings
 from steadyslide.slides.slide import Slide, open_slide
 from steadyslide.slides.tissue import Tissue, find_tissue
 from steadyslide.tiles import shards
-from steadyslide.tiles.labels import Labels, is_background, load_labels, mark_glass, tile_label
+from steadyslide.tiles.labels import (
+    Labels,
+    Uniform,
+    is_background,
+    load_labels,
+    mark_gaps,
+    mark_glass,
+    tile_label,
+)
 
 FACTS = "facts.json"
 _BLOCK_SIDE = 1024
@@ -35,31 +43,23 @@ _BLOCKS_PER_RUN = 4
 class SlideFacts(BaseModel, frozen=True):
     """What tiling learnt about a slide, for the data checks and the report."""
 
-    mpp: float
+    mpp: float | None  # None where the recipe goes by native pixels
     pixels_sha256: str  # of the overview: the same picture in another file has the same
     planned: int
     kept: int
     labelled: int
     rejected: dict[str, int]
-    target: int  # labelled tiles, or pixels, of each class
-    other: int
+    classes: dict[str, int]  # labelled tiles, or pixels, of each; `other` comes first
     annotation_on_tissue: float
     unknown_names: list[str]
     outside: list[str]
 
 
-class _Tile(NamedTuple):
-    column: int
-    row: int
-    x: int  # in level-0 pixels
-    y: int
-    width: int  # of the part that lies on the slide
-    height: int
-    label: int
-    target_px: int
-    target_on_tissue_px: int
-    other_px: int
-    reason: str  # why it was rejected; empty if it is kept
+class _Block(NamedTuple):
+    index: NDArray[Any]  # of all its tiles
+    pixels: memoryview  # of those that are kept
+    labels: memoryview
+    classes: NDArray[np.int64]  # the kept pixels of each
 
 
 def cut_slide(
@@ -69,25 +69,30 @@ def cut_slide(
     with (
         open_slide(entry.slide, entry.mpp) as slide,
         (folder / shards.PIXELS).open("wb") as pixel_file,
-        (folder / shards.LABELS).open("wb") if task == "pixels" else nullcontext() as label_file,
+        (folder / shards.LABELS).open("wb") if task != "tiles" else nullcontext() as label_file,
     ):
         grid = slide.grid(settings.mpp)
         tissue = find_tissue(slide)
-        truth = load_labels(entry, slide, tissue, task, labels)
+        truth = load_labels(entry, slide, tissue, task, labels, settings)
         cutter = _Cutter(slide, grid, tissue, truth, entry.has_labels, task, settings)
         side = max(_BLOCK_SIDE // settings.size, 1)
         runs = _runs(grid.coarsened(settings.size).box, side)
-        tiles: list[_Tile] = []
+        indexes, classes = [], np.zeros(256, np.int64)
         for run in in_threads(lambda run: [cutter.cut(block) for block in run.blocks(side)], runs):
-            for block_tiles, pixels, pixel_labels in run:
-                tiles += block_tiles
-                pixel_file.write(pixels)
+            for block in run:
+                indexes.append(block.index)
+                classes += block.classes
+                pixel_file.write(block.pixels)
                 if label_file:
-                    label_file.write(pixel_labels)
-    index = pd.DataFrame(tiles)
-    is_kept = index.reason == ""
-    index.assign(position=is_kept.cumsum().where(is_kept, 0) - 1).to_parquet(folder / shards.INDEX)
-    write_text(folder / FACTS, cutter.facts(index).model_dump_json(indent=2))
+                    label_file.write(block.labels)
+    index = np.concatenate(indexes).view(np.recarray)
+    is_kept = index.reason == b""
+    index.position = np.where(is_kept, is_kept.cumsum(), 0) - 1
+    np.save(folder / shards.INDEX, index)
+    if task == "tiles":
+        classes = np.bincount(index.label[is_kept], minlength=256)
+    counts = dict(zip(labels.class_names, classes.tolist(), strict=False))
+    write_text(folder / FACTS, cutter.facts(index, counts).model_dump_json(indent=2))
 
 
 def _runs(whole: Box, side: int) -> Iterator[Box]:
@@ -108,6 +113,12 @@ def _count_per_tile(mask: Mask, size: int) -> NDArray[np.int64]:
     return np.asarray(columns.reshape(len(rows), -1, size).sum(2, np.int64))
 
 
+def _count_codes(labels: Pixels) -> NDArray[np.int64]:
+    if not labels.size:
+        return np.zeros(256, np.int64)
+    return np.asarray(cv2.calcHist([labels], [0], None, [256], [0, 256]), np.int64).ravel()
+
+
 @dataclass(frozen=True)
 class _Cutter:
     slide: Slide
@@ -118,8 +129,7 @@ class _Cutter:
     task: Task
     settings: TileSettings
 
-    def cut(self, block: Box) -> tuple[list[_Tile], memoryview, memoryview]:
-        """Return all the tiles of a block, and the pixels and labels of those that are kept."""
+    def cut(self, block: Box) -> _Block:
         size, grid = self.settings.size, self.grid
         region = block.refined(size)
         tissue, labels = self.tissue.window(grid, region), self.truth.window(grid, region)
@@ -128,32 +138,37 @@ class _Cutter:
         pixels = None
         if self.settings.background.rule == "thesis" or tissue.any():
             pixels = _as_tiles(self.slide.read(grid, region), size)
-            if self.task == "pixels" and self.has_labels:
+            if self.task != "tiles" and self.has_labels:
                 inside = region.clipped(grid.box).within(region)
                 labels[inside] = mark_glass(labels[inside], tissue[inside])
             verdicts = self._judge(block, pixels, tissue, labels)
             classes.flat[:], reasons.flat[:] = zip(*verdicts, strict=True)
         damaged = self.slide.unreadable_on(grid.coarsened(size), block)
         classes[damaged], reasons[damaged] = UNLABELLED, "unreadable"
-        kept, target = reasons == "", labels == TARGET
+        kept, target = reasons == "", is_target(labels)
         rows, columns = np.mgrid[block.y : block.bottom, block.x : block.right]
         fields = (
             columns,
             rows,
-            np.rint(columns * size * grid.scale_x).astype(int),
-            np.rint(rows * size * grid.scale_y).astype(int),
+            np.rint(columns * size * grid.scale_x),
+            np.rint(rows * size * grid.scale_y),
             np.minimum(grid.width - columns * size, size),
             np.minimum(grid.height - rows * size, size),
             classes,
             _count_per_tile(target, size),
             _count_per_tile(target & tissue, size),
-            _count_per_tile(labels == OTHER, size) * kept,
             reasons,
+            rows,  # positions are known only at the end
         )
-        tiles = list(map(_Tile, *(field.ravel().tolist() for field in fields)))
-        if pixels is None:
-            return tiles, memoryview(b""), memoryview(b"")
-        return tiles, pixels[kept].ravel().data, _as_tiles(labels, size)[kept].ravel().data
+        index = np.rec.fromarrays([field.ravel() for field in fields], dtype=shards.TILE)
+        stored = b"" if pixels is None else pixels[kept].ravel().data
+        if self.task == "tiles":
+            return _Block(index, memoryview(stored), memoryview(b""), np.zeros(256, np.int64))
+        if self.settings.gap_um and isinstance(self.truth, Truth) and target.any():
+            width = self.settings.gap_um / (self.settings.mpp or 1)
+            mark_gaps(labels, self.truth, grid, region, width)
+        kept_labels = _as_tiles(labels, size)[kept].ravel()
+        return _Block(index, memoryview(stored), kept_labels.data, _count_codes(kept_labels))
 
     def _judge(
         self, block: Box, pixels: Pixels, tissue: Mask, labels: Pixels
@@ -165,7 +180,7 @@ class _Cutter:
         # Most blocks lie wholly inside or outside the outlines.
         common = self._label(truths[0, 0]) if labels.min() == labels.max() else None
         for at in product(range(block.height), range(block.width)):
-            if self.task == "pixels":
+            if self.task != "tiles":
                 is_glass = not tissues[at].any()
             else:
                 is_glass = is_background(pixels[at], tissues[at], self.settings.background)
@@ -177,33 +192,29 @@ class _Cutter:
                 yield common or self._label(truths[at])
 
     def _label(self, labels: Pixels) -> tuple[int, str]:
-        if self.task == "pixels":
+        if self.task != "tiles":
             # Even without labels, a tile is its neighbours' context.
-            counts = [np.count_nonzero(labels == code) for code in (OTHER, TARGET)]
-            return (int(np.argmax(counts)) if any(counts) else UNLABELLED), ""
+            counts = _count_codes(labels)[: MAX_CLASSES + 1]
+            return (int(counts.argmax()) if counts.any() else UNLABELLED), ""
         label = tile_label(labels, self.settings.partly_covered)
         if label == UNLABELLED and self.has_labels:
-            return label, "partly covered" if np.any(labels == TARGET) else "unlabelled"
+            return label, "partly covered" if is_target(labels).any() else "unlabelled"
         return label, ""
 
-    def facts(self, index: pd.DataFrame) -> SlideFacts:
-        kept = index[index.reason == ""]
-        if self.task == "pixels":
-            target, other = kept.target_px.sum(), kept.other_px.sum()
-        else:
-            target, other = (kept.label == TARGET).sum(), (kept.label == OTHER).sum()
+    def facts(self, index: shards.Index, classes: dict[str, int]) -> SlideFacts:
+        is_kept = index.reason == b""
         # A label for the whole image says nothing about where its tissue is.
-        drawn = index.target_px.sum() if isinstance(self.truth, Truth) else 0
+        drawn = 0 if isinstance(self.truth, Uniform) else index.target_px.sum(dtype=np.int64)
+        on_tissue = index.target_on_tissue_px.sum(dtype=np.int64)
         return SlideFacts(
-            mpp=max(self.slide.require_mpp()),
+            mpp=max(self.slide.require_mpp()) if self.settings.mpp else None,
             pixels_sha256=hashlib.sha256(self.tissue.overview.tobytes()).hexdigest(),
             planned=self.grid.coarsened(self.settings.size).box.area,
-            kept=len(kept),
-            labelled=int((kept.label != UNLABELLED).sum()),
-            rejected=Counter(index.reason[index.reason != ""]),
-            target=int(target),
-            other=int(other),
-            annotation_on_tissue=index.target_on_tissue_px.sum() / drawn if drawn else 1.0,
+            kept=np.count_nonzero(is_kept),
+            labelled=np.count_nonzero(index.label[is_kept] != UNLABELLED),
+            rejected=Counter(index.reason[~is_kept].astype(str).tolist()),
+            classes=classes,
+            annotation_on_tissue=on_tissue / drawn if drawn else 1.0,
             unknown_names=self.truth.unknown_names,
             outside=self.truth.outside,
         )

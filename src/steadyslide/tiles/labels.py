@@ -5,22 +5,33 @@ from typing import Literal
 
 import numpy as np
 
-from steadyslide.annotations.truth import OTHER, TARGET, UNLABELLED, Truth, label_code, load_truth
+from steadyslide.annotations.objects import gaps
+from steadyslide.annotations.points import PointTruth, load_points
+from steadyslide.annotations.truth import (
+    OTHER,
+    UNLABELLED,
+    Truth,
+    is_target,
+    label_code,
+    load_truth,
+)
 from steadyslide.batch.entry import Entry
+from steadyslide.errors import AnnotationError
 from steadyslide.geometry import Box, Grid, Mask, Pixels
-from steadyslide.settings.data import BackgroundSettings, Task
+from steadyslide.settings.data import BackgroundSettings, Task, TileSettings
 from steadyslide.settings.labels import LabelSettings
 from steadyslide.slides.background import mode_range_proportion, sharpest_edge
 from steadyslide.slides.slide import Slide
 from steadyslide.slides.tissue import Tissue
 
-GLASS = 2  # trained on as "not the target", but kept out of metrics, which it would flatter
+GLASS = 254  # trained on as "not the target", but kept out of metrics, which it would flatter
+GAP = 253  # between two objects: trained on as "not the target", and with more weight
 
 _MIN_TISSUE_SHARE = 0.25
 
 
 @dataclass(frozen=True)
-class _Uniform:
+class Uniform:
     """One class for a whole image."""
 
     code: int
@@ -32,16 +43,22 @@ class _Uniform:
         labels = np.full((box.height, box.width), UNLABELLED, np.uint8)
         labels[box.clipped(grid.box).within(box)] = self.code
         if self.tissue:
-            labels[(labels == TARGET) & ~self.tissue.window(grid, box)] = OTHER
+            labels[is_target(labels) & ~self.tissue.window(grid, box)] = OTHER
         return labels
 
 
-Labels = Truth | _Uniform
+Labels = Truth | PointTruth | Uniform
 
 
 def mark_glass(labels: Pixels, tissue: Mask) -> Pixels:
     """Target that lies off the tissue stays target, so that it is scored as missed."""
-    return np.where(tissue | (labels == TARGET), labels, np.uint8(GLASS))
+    return np.where(tissue | is_target(labels), labels, np.uint8(GLASS))
+
+
+def mark_gaps(labels: Pixels, truth: Truth, grid: Grid, box: Box, width: float) -> None:
+    reach = max(round(width / 2), 1)
+    between = gaps(truth.objects(grid, box.grown(reach)), reach)[reach:-reach, reach:-reach]
+    labels[between & (labels != UNLABELLED)] = GAP
 
 
 def is_background(pixels: Pixels, tissue: Mask, settings: BackgroundSettings) -> bool:
@@ -55,10 +72,10 @@ def is_background(pixels: Pixels, tissue: Mask, settings: BackgroundSettings) ->
 
 
 def tile_label(labels: Pixels, partly_covered: Literal["ignore", "other"]) -> int:
-    """Return a tile's class: the target only if all of it is."""
-    target = np.count_nonzero(labels == TARGET)
+    """Return a tile's class: a target only if all of it is that one."""
+    target = np.count_nonzero(is_target(labels))
     if target == labels.size:
-        return TARGET
+        return int(labels.min()) if labels.min() == labels.max() else UNLABELLED
     # What is unlabelled may hide the target, so it must be the lesser part.
     mostly_known = np.count_nonzero(labels == UNLABELLED) < labels.size / 2
     if not mostly_known or (target and partly_covered == "ignore"):
@@ -67,11 +84,21 @@ def tile_label(labels: Pixels, partly_covered: Literal["ignore", "other"]) -> in
 
 
 def load_labels(
-    entry: Entry, slide: Slide, tissue: Tissue, task: Task, settings: LabelSettings
+    entry: Entry,
+    slide: Slide,
+    tissue: Tissue,
+    task: Task,
+    settings: LabelSettings,
+    tile: TileSettings,
 ) -> Labels:
+    if entry.annotation and task == "points":
+        radius = tile.point_um / (min(slide.require_mpp()) if tile.mpp else 1)
+        return load_points(entry.annotation, slide, settings, radius)
     if entry.annotation:
         return load_truth(entry.annotation, slide, settings)
     code = label_code(entry.label, settings) if entry.label else UNLABELLED
     if code is None:
-        return _Uniform(UNLABELLED, unknown_names=[str(entry.label)])
-    return _Uniform(code, tissue if task == "pixels" else None)
+        return Uniform(UNLABELLED, unknown_names=[str(entry.label)])
+    if task == "points" and code not in (OTHER, UNLABELLED):
+        raise AnnotationError(f"{entry.name} has a label but no points. Give it an annotation.")
+    return Uniform(code, tissue if task == "pixels" else None)

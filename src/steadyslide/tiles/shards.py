@@ -3,15 +3,33 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 import numpy as np
-import pandas as pd
 
 from steadyslide.geometry import Pixels
 
 PIXELS = "pixels.bin"
 LABELS = "labels.bin"
-INDEX = "index.parquet"
+INDEX = "index.npy"
+
+# One row for each planned tile.
+TILE = np.dtype(
+    [
+        ("column", "i4"),
+        ("row", "i4"),
+        ("x", "i4"),  # in level-0 pixels
+        ("y", "i4"),
+        ("width", "i4"),  # of the part that lies on the slide
+        ("height", "i4"),
+        ("label", "u1"),
+        ("target_px", "i4"),
+        ("target_on_tissue_px", "i4"),
+        ("reason", "S20"),  # why it was rejected; empty if it is kept
+        ("position", "i4"),  # among the kept ones, or -1
+    ]
+)
+Index = np.recarray[Any, Any]
 
 
 @dataclass(frozen=True)
@@ -20,17 +38,15 @@ class TileStore:
 
     folders: Sequence[Path]
     size: int
-    index: pd.DataFrame  # the slides' own indexes, with `shard` pointing into `folders`
+    index: Index
+    shards: Any  # for each tile, its place in `folders`
 
     @classmethod
     def open(cls, folders: Sequence[Path], size: int) -> "TileStore":
-        columns = ["column", "row", "position", "label", "width", "height"]
-        indexes = [
-            pd.read_parquet(folder / INDEX, columns=columns).assign(shard=number)
-            for number, folder in enumerate(folders)
-        ]
-        index = pd.concat(indexes, ignore_index=True)
-        return cls(folders, size, index[index.position >= 0].reset_index(drop=True))
+        indexes = (np.load(folder / INDEX) for folder in folders)
+        kept = [index[index["position"] >= 0] for index in indexes]
+        shards = np.repeat(np.arange(len(kept)), [len(index) for index in kept])
+        return cls(folders, size, np.concatenate(kept).view(np.recarray), shards)
 
     def pixels(self, shard: int, position: int) -> Pixels:
         return self._read(self.folders[shard] / PIXELS, position, (self.size, self.size, 3))

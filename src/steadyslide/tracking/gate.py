@@ -4,7 +4,9 @@ import re
 from collections.abc import Mapping
 from dataclasses import dataclass
 
-from steadyslide.evaluation.summary import MIN_PATIENTS, Metrics, real_domains
+from steadyslide.evaluation.bootstrap import MIN_PATIENTS, Metrics
+from steadyslide.evaluation.metrics import TITLES
+from steadyslide.evaluation.summary import real_domains
 from steadyslide.settings.evaluation import GateSettings
 
 EVERY_REAL_DOMAIN = "*"
@@ -47,12 +49,17 @@ def gated_floors(settings: GateSettings, test: Mapping[str, Metrics]) -> dict[st
     return floors
 
 
-def check_floors(settings: GateSettings, test: Mapping[str, Metrics]) -> list[Finding]:
+def check_floors(
+    settings: GateSettings, test: Mapping[str, Metrics], metric: str = "auc"
+) -> list[Finding]:
     floors = gated_floors(settings, test)
     if not floors:
         return [Finding("Floors", False, "No test domain is gated. Name some in gate.floors.")]
     return [
-        Finding(f"AUC in {domain}", *_against_floor(test, domain, floor, settings.lower_bound))
+        Finding(
+            f"{TITLES[metric]} in {domain}",
+            *_against_floor(test, domain, metric, floor, settings.lower_bound),
+        )
         for domain, floor in floors.items()
     ]
 
@@ -62,16 +69,17 @@ def check_drops(
     test: Mapping[str, Metrics],
     champion: Mapping[str, Metrics],
     version: str,
+    metric: str = "auc",
 ) -> list[Finding]:
     findings = []
     for domain in gated_floors(settings, test):
-        ours, theirs = (scores.get(domain, {}).get("auc") for scores in (test, champion))
+        ours, theirs = (scores.get(domain, {}).get(metric) for scores in (test, champion))
         check = f"{domain} against version {version}"
         if ours is None or theirs is None:
             findings.append(Finding(check, False, "The two can't both be scored there."))
         else:
             detail = (
-                f"AUC {theirs:.4f} → {ours:.4f} ({ours - theirs:+.4f}); "
+                f"{TITLES[metric]} {theirs:.4f} → {ours:.4f} ({ours - theirs:+.4f}); "
                 f"it may drop by {settings.max_drop:g}"
             )
             findings.append(Finding(check, theirs - ours <= settings.max_drop, detail))
@@ -79,12 +87,12 @@ def check_drops(
 
 
 def _against_floor(
-    test: Mapping[str, Metrics], domain: str, floor: float, lower_bound: bool
+    test: Mapping[str, Metrics], domain: str, metric: str, floor: float, lower_bound: bool
 ) -> tuple[bool, str]:
     if domain not in test:
         real = ", ".join(real_domains(test))
         return False, f"The test set has no such domain, only {real}."
-    value = test[domain]["auc_low" if lower_bound else "auc"]
+    value = test[domain][f"{metric}_low" if lower_bound else metric]
     if value is None:
         needs = f" and {MIN_PATIENTS} patients" if lower_bound else ""
         return False, f"It has no score: that takes both classes{needs} in the domain."

@@ -7,11 +7,12 @@ import numpy as np
 from mlflow.models import set_model
 from mlflow.pyfunc import PythonModel
 
-from steadyslide.inference.bundle import load_bundle, sigmoid
+from steadyslide.inference.bundle import load_bundle
+from steadyslide.inference.logits import probabilities
 
 
 class TissueModel(PythonModel):  # type: ignore[misc]
-    """Maps 8-bit RGB images at the model's µm/px to the target's probability in each cell."""
+    """Maps 8-bit RGB images at the model's µm/px to each target's probability in each cell."""
 
     _skip_type_hint_validation = True
 
@@ -21,10 +22,11 @@ class TissueModel(PythonModel):  # type: ignore[misc]
     def predict(self, context: Any, model_input: Any, params: Any = None) -> Any:
         window = self.bundle.card.window
         _, height, width, _ = model_input.shape
-        overhang = (0, 0), (0, -height % window.align), (0, -width % window.align), (0, 0)
-        logits = self.bundle.logits(np.pad(model_input, overhang, "edge"))
+        rim = [(window.margin, window.margin + -side % window.align) for side in (height, width)]
+        logits = self.bundle.logits(np.pad(model_input, [(0, 0), *rim, (0, 0)], "symmetric"))
         logits = logits[:, : -(-height // window.cell), : -(-width // window.cell)]
-        return sigmoid(logits).astype(np.float32)
+        each = probabilities(logits).astype(np.float32)
+        return each[..., 0] if each.shape[-1] == 1 else each
 
 
 set_model(TissueModel())

@@ -98,9 +98,11 @@ def _new_version(store: Store, bundle: Bundle, run_id: str, evidence: Mapping[st
 
 def _save_pyfunc(bundle: Bundle, folder: Path) -> None:
     side = bundle.card.window.size if bundle.card.task == "tiles" else -1
+    targets = len(bundle.card.classes) - 1
+    output = (-1, -1, -1) if targets == 1 else (-1, -1, -1, targets)
     signature = ModelSignature(
         Schema([TensorSpec(np.dtype(np.uint8), (-1, side, side, 3))]),
-        Schema([TensorSpec(np.dtype(np.float32), (-1, -1, -1))]),
+        Schema([TensorSpec(np.dtype(np.float32), output)]),
     )
     bundle.save(folder / "bundle")
     mlflow.pyfunc.save_model(

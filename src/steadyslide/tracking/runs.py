@@ -27,7 +27,7 @@ logger = logging.getLogger(__name__)
 _MAX_PARAM_LENGTH = 500
 _SILENT_DAYS = 2  # after which a run on another machine counts as killed
 _CURVES = {"loss": "loss/train", "val_bce": "loss/val_bce"}
-_DOMAIN_METRICS = ("auc", "f1", "calibration_error")
+_DOMAIN_METRICS = ("auc", "f1", "calibration_error", "accuracy", "object_f1")
 
 
 class TrainingRecord(BaseModel, frozen=True):
@@ -103,7 +103,9 @@ def log_evaluation(
             group = f"{split}_simulated" if scores["simulated"] else split
             name = re.sub(r"[^\w-]+", "-", domain)[:150]
             wanted = _DOMAIN_METRICS[:2] if scores["simulated"] else _DOMAIN_METRICS
-            values |= {f"{group}_{m}/{name}": scores[m] for m in wanted if scores[m] is not None}
+            values |= {
+                f"{group}_{m}/{name}": scores[m] for m in wanted if scores.get(m) is not None
+            }
     store.client.log_batch(run_id, [Metric(k, v, _now(), 0) for k, v in values.items()])
     for folder, paths in artifacts.items():
         for path in paths:

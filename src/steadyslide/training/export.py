@@ -3,17 +3,21 @@
 import keras
 
 from steadyslide.inference.card import Window
-from steadyslide.settings.data import Task
 from steadyslide.settings.training import TrainSettings
-from steadyslide.training.networks import COARSEST_STRIDE, PIXEL_STRIDE, reach
+from steadyslide.training.layout import Layout
+from steadyslide.training.networks.building import reach
 
 _OPSET = 17
 
 
-def window_of(task: Task, size: int, settings: TrainSettings) -> Window:
-    if task == "tiles":
-        return Window(size=size, cell=size, align=size, halo=0)
-    return Window(size=size, cell=PIXEL_STRIDE, align=COARSEST_STRIDE, halo=reach(settings))
+def window_of(layout: Layout, settings: TrainSettings) -> Window:
+    return Window(
+        size=layout.side,
+        cell=layout.cell,
+        align=layout.align,
+        halo=reach(layout, settings),
+        margin=layout.margin,
+    )
 
 
 def export_graph(network: keras.Model) -> bytes:

@@ -5,9 +5,11 @@ import json
 import math
 import platform
 import shutil
-from collections.abc import Callable
+import time
+from collections.abc import Callable, Sequence
 from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -17,35 +19,38 @@ import numpy as np
 from steadyslide.batch.progress import progress
 from steadyslide.errors import TrainingError
 from steadyslide.files import drafting, write_json
-from steadyslide.settings.data import Task
 from steadyslide.settings.training import RunSettings, TrainSettings
 from steadyslide.tiles.shards import TileStore
-from steadyslide.training.batches import Batches, Examples, stack
+from steadyslide.training.batches import Batches
 from steadyslide.training.distortions import Distorter
-from steadyslide.training.loss import StabilityModel, cross_entropy, per_image_of_batch
-from steadyslide.training.networks import build_network, load_start_weights
+from steadyslide.training.layout import Layout
+from steadyslide.training.loss import StabilityModel, per_image_of_batch
+from steadyslide.training.networks.alexnet import centre_on
+from steadyslide.training.networks.building import build_network, load_start_weights
+from steadyslide.training.optimizers import l2_weight, optimizer
+from steadyslide.training.patches import Examples
+from steadyslide.training.pools import Places, PoolFiller
+from steadyslide.training.probing import target_probability, validation_bce
 
-Epoch = dict[str, float]  # epoch, loss and val_bce
+Epoch = dict[str, float]  # epoch, steps, seconds, loss and val_bce
 
 _BEST = "best.weights.h5"
 _STATE = "state.weights.h5"
 _HISTORY = "history.json"
-_VALIDATION_BATCH = 64
-_VALIDATION_CHUNK = 512  # tiles in memory at once
 _M_TRIM_THRESHOLD, _M_MMAP_THRESHOLD = -1, -3  # from glibc's malloc.h
 
 
 @dataclass(frozen=True)
 class Job:
     name: str
-    task: Task
-    mpp: float
+    layout: Layout
     train: TileStore
     val: TileStore
     settings: TrainSettings
     run: RunSettings
     seed: int
     start_weights: Path | None = None
+    slide_weights: Sequence[float] | None = None  # one for each folder of `train`
 
 
 def fit(
@@ -58,18 +63,23 @@ def fit(
 
     Training goes on from the last epoch in `checkpoints`, which must belong to this very job.
     """
-    batches = Batches(Examples(job.train, job.task), job.settings, job.seed, job.run.alpha > 0)
-    steps = batches.steps_per_epoch * job.settings.epochs
+    settings = job.settings
+    examples, validation = Examples(job.train, job.layout), Examples(job.val, job.layout)
+    batches = Batches(examples, settings, job.seed, job.run.alpha > 0)
+    weights = job.slide_weights or [1.0] * len(job.train.folders)
+    filler = PoolFiller(examples, weights, settings.drop_white, job.seed)
+    batches.pools = [filler.fill(sampler) for sampler in settings.samplers]
+    per_epoch = batches.steps_per_epoch
     keras.utils.clear_session()
     with _on_every_gpu(devices):
-        model = _compile(job, steps)
+        model = _compile(job, batches)
     history: list[Epoch] = []
     if last := max(checkpoints.glob("epoch-*"), default=None):
         history = json.loads((last / _HISTORY).read_bytes())
         model.load_weights(last / _STATE)
-    done = len(history) * batches.steps_per_epoch
-    validation = Examples(job.val, job.task)
+    started = time.monotonic() - (history[-1]["seconds"] if history else 0)
 
+    steps, done = per_epoch * settings.epochs, per_epoch * len(history)
     with progress(f"Training {job.name}", steps, done) as advance:
 
         def end_step(step: int, logs: dict[str, float]) -> None:
@@ -79,25 +89,45 @@ def fit(
             advance()
 
         def end_epoch(epoch: int, logs: dict[str, float]) -> None:
-            val_bce = _validation_bce(model.network, validation, job.settings.validation_tiles)
+            val_bce = validation_bce(model.network, validation, settings.validation_tiles)
             _require_finite(val_bce, job, epoch + 1)
-            history.append({"epoch": epoch + 1, "loss": logs["loss"], "val_bce": val_bce})
+            spent = {"steps": per_epoch * (epoch + 1), "seconds": round(time.monotonic() - started)}
+            history.append({"epoch": epoch + 1, **spent, "loss": logs["loss"], "val_bce": val_bce})
             _save_checkpoint(model, history, checkpoints)
             on_epoch(history[-1])
 
-        model.fit(
-            _Feed(batches, model.distorter, job, done),
-            epochs=job.settings.epochs,
-            initial_epoch=len(history),
-            steps_per_epoch=batches.steps_per_epoch,
-            callbacks=[_Hooks(end_step, end_epoch)],
-            shuffle=False,
-            verbose=0,
-        )
+        for number in range(settings.rounds):
+            last_epoch = settings.epochs * (number + 1) // settings.rounds
+            if len(history) >= last_epoch:
+                continue
+            if number:
+                _mine(model.network, job, filler, batches, checkpoints / f"round-{number}")
+            model.fit(
+                _Feed(batches, model.distorter, job, per_epoch * len(history)),
+                epochs=last_epoch,
+                initial_epoch=len(history),
+                steps_per_epoch=per_epoch,
+                callbacks=[_Hooks(end_step, end_epoch)],
+                shuffle=False,
+                verbose=0,
+            )
     keras.config.set_dtype_policy("float32")
-    network = build_network(job.task, job.train.size, job.settings)
+    network = build_network(job.layout, settings)
     network.load_weights(max(checkpoints.glob("epoch-*")) / _BEST)
     return network, history
+
+
+def _mine(
+    network: keras.Model, job: Job, filler: PoolFiller, batches: Batches, folder: Path
+) -> None:
+    """Fill pools with the network's false positives; keep them for a round that is resumed."""
+    for number, sampler in enumerate(job.settings.samplers):
+        if sampler.pool == "false-positives":
+            if not (saved := folder / f"{number}.npy").exists():
+                places = filler.fill(sampler, partial(target_probability, network, job.layout))
+                with drafting(saved) as draft:
+                    np.save(draft, places.rows)
+            batches.pools[number] = Places(np.load(saved))
 
 
 def best_epoch(history: list[Epoch]) -> Epoch:
@@ -121,33 +151,25 @@ def _on_every_gpu(devices: list[str] | None) -> AbstractContextManager[object]:
     return tf.distribute.MirroredStrategy(devices).scope() if len(devices) > 1 else nullcontext()
 
 
-def _compile(job: Job, steps: int) -> StabilityModel:
+def _compile(job: Job, batches: Batches) -> StabilityModel:
+    steps = batches.steps_per_epoch * job.settings.epochs
     keras.utils.set_random_seed(job.seed)
     keras.config.set_dtype_policy(job.settings.precision)
-    network = build_network(job.task, job.train.size, job.settings)
+    network = build_network(job.layout, job.settings)
+    if job.settings.network == "alexnet":
+        centre_on(network, np.concatenate([batches.at(step)[0] for step in range(8)]))
     if job.start_weights:
         load_start_weights(network, job.start_weights)
-    model = StabilityModel(network, job.run, Distorter(job.run, job.mpp, job.train.size))
+    distorter = Distorter(job.run, job.layout.mpp, job.layout.side)
+    model = StabilityModel(network, job.run, distorter, l2_weight(job.settings))
     for layer in network._flatten_layers():
         if isinstance(layer, keras.layers.BatchNormalization):
             # Running statistics lag in a short run, and are noisy if they forget too fast.
             layer.momentum = 1 - 1 / min(max(steps / 25, 4), 100)
             layer.synchronized = model.replicas > 1
-    model.compile(_optimizer(job.settings, steps))
+    model.compile(optimizer(job.settings, steps))
     model.optimizer.build(model.trainable_variables)
     return model
-
-
-def _optimizer(settings: TrainSettings, steps: int) -> keras.optimizers.Optimizer:
-    schedules, rate = keras.optimizers.schedules, settings.learning_rate
-    if settings.optimizer == "sgd":
-        schedule = schedules.InverseTimeDecay(rate, 1, settings.decay)
-        return keras.optimizers.SGD(schedule, settings.momentum)
-    warmup = max(steps // 10, 1)
-    schedule = schedules.CosineDecay(
-        rate / 25, max(steps - warmup, 1), warmup_target=rate, warmup_steps=warmup
-    )
-    return keras.optimizers.AdamW(schedule, settings.weight_decay, settings.momentum)
 
 
 class _Feed(keras.utils.PyDataset):  # type: ignore[misc]
@@ -169,17 +191,6 @@ class _Feed(keras.utils.PyDataset):  # type: ignore[misc]
         if job.run.kind != "plain":
             inputs |= self._distorter.draw(np.random.default_rng([job.seed, 2, step]), len(rgb))
         return inputs, per_image_of_batch(targets)
-
-
-def _validation_bce(network: keras.Model, examples: Examples, limit: int | None) -> float:
-    numbers = np.sort(np.random.default_rng(0).permutation(examples.labelled)[:limit])
-    total = weight = 0.0
-    for start in range(0, len(numbers), _VALIDATION_CHUNK):
-        rgb, targets = stack([examples.whole(n) for n in numbers[start:][:_VALIDATION_CHUNK]])
-        logits = network.predict(rgb.astype(np.float32), _VALIDATION_BATCH, verbose=0)
-        total += float(cross_entropy(logits, targets)) * len(rgb)
-        weight += float(targets.sum())
-    return total / weight
 
 
 def _keep_freed_memory() -> None:

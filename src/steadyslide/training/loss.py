@@ -1,4 +1,4 @@
-"""The loss of Stability Training, for tiles and pixels alike: BCE(y, q) + α·KL(q‖q′)."""
+"""The loss of Stability Training, for every task: BCE(y, q) + α·KL(q‖q′)."""
 
 from typing import Any
 
@@ -22,31 +22,36 @@ def per_image_of_batch(targets: Floats) -> Floats:
 
 
 def cross_entropy(logits: Tensor, targets: Tensor) -> Tensor:
-    """Return the BCE, summed over each image's cells and averaged over images.
+    """Return the cross-entropy, summed over each image's cells and averaged over images.
 
-    The last axis of `targets` holds the shares of each cell that are target and that are not;
-    an unlabelled cell has neither.
+    The last axis of `targets` holds each cell's share of `other` and of each target class;
+    an unlabelled cell has none.
     """
-    target, other = targets[..., :1], targets[..., 1:]
-    per_cell = target * ops.softplus(-logits) + other * ops.softplus(logits)
-    return ops.mean(ops.sum(per_cell, (1, 2, 3)))
+    return -ops.mean(ops.sum(targets * _log_probabilities(logits), (1, 2, 3)))
 
 
 def divergence(logits: Tensor, distorted_logits: Tensor) -> Tensor:
-    """Return the mean of KL(q‖q′), summed over both outcomes."""
-    q = ops.sigmoid(logits)
-    log_ratio_target = ops.softplus(-distorted_logits) - ops.softplus(-logits)
-    log_ratio_other = ops.softplus(distorted_logits) - ops.softplus(logits)
-    return ops.mean(q * log_ratio_target + (1 - q) * log_ratio_other)
+    """Return the mean of KL(q‖q′), summed over all classes."""
+    log_q = _log_probabilities(logits)
+    return ops.mean(ops.sum(ops.exp(log_q) * (log_q - _log_probabilities(distorted_logits)), -1))
+
+
+def _log_probabilities(logits: Tensor) -> Tensor:
+    if logits.shape[-1] == 1:  # the same, in a fraction of the time
+        return -ops.softplus(logits * np.float32([1, -1]))
+    return ops.log_softmax(ops.concatenate([ops.zeros_like(logits[..., :1]), logits], -1))
 
 
 class StabilityModel(keras.Model):  # type: ignore[misc]
     """Shows a network each batch and its distorted copy, as one run's settings ask."""
 
-    def __init__(self, network: keras.Model, run: RunSettings, distorter: Distorter) -> None:
+    def __init__(
+        self, network: keras.Model, run: RunSettings, distorter: Distorter, l2: float = 0
+    ) -> None:
         super().__init__(dtype="float32")
         self.network = network
         self.run = run
+        self.l2 = l2
         self.distorter = distorter
         strategy = getattr(self, "distribute_strategy", None)  # TensorFlow's backend only
         self.replicas: int = strategy.num_replicas_in_sync if strategy else 1
@@ -75,4 +80,8 @@ class StabilityModel(keras.Model):  # type: ignore[misc]
         loss = sum(cross_entropy(y_pred[copy], y) for copy in supervised) / len(supervised)
         if self.run.alpha > 0:
             loss += ops.mean(x["alpha"]) * divergence(y_pred["clean"], y_pred["distorted"])
+        if self.l2:
+            loss += (
+                self.l2 / 2 * sum(ops.sum(ops.square(w)) for w in self.network.trainable_weights)
+            )
         return loss / self.replicas  # their gradients are summed

@@ -1,6 +1,7 @@
 # A pixel model of epithelium for your own NDPI slides, with NDPA outlines drawn in NDP.view.
 name: cervix
 task: pixels
+folds: 1
 
 labels:
   name: epithelium  # untitled outlines count as this too

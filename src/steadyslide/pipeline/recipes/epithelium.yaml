@@ -1,10 +1,11 @@
 # Epithelium in H&E: trained on one hospital (nki), tested on another (vgh) and on lung.
 name: epithelium
 task: pixels
+folds: 1
 
 labels:
   name: epithelium
-  target: [2]
+  target: [2]  # for masks of two values, empty this list and the next two
   other: [1]
   unlabelled: [0]
 
@@ -46,6 +47,22 @@ runs:
     alpha: 1
     distortion: stain
     supervise: both
+  tutorial:  # the paper's method, for as many steps
+    train:
+      network: alexnet
+      weights: null
+      patch: 32
+      dropout: 0
+      optimizer: adagrad
+      learning_rate: 0.001
+      weight_decay: 0.004
+      batch_size: 128
+      drop_white: 0.8
+      samplers:
+        - {pool: target, share: 5, angles: [0, 90]}
+        - {pool: edge, share: 5, reach: 16, angles: [0, 90]}
+        - {pool: other, share: 1.5, angles: [0, 90]}
+    post_processing: {white: 0.8, min_object_um2: 300}
 
 search:
   vary: {}

@@ -2,6 +2,7 @@
 # It needs a GPU. docs/thesis.md has the overrides for two cores, and where this departs from it.
 name: thesis
 task: tiles
+folds: 1
 
 labels:
   name: epithelium

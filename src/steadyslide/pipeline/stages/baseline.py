@@ -1,6 +1,10 @@
 """The stage `baseline`."""
 
-from steadyslide.evaluation.evaluating import Darkness, Evaluator
+import pandas as pd
+
+from steadyslide.evaluation.darkness import Darkness
+from steadyslide.evaluation.evaluating import Evaluator
+from steadyslide.evaluation.metrics import TITLES
 from steadyslide.evaluation.selection import worst_validation_score
 from steadyslide.pipeline.project import Project
 from steadyslide.pipeline.scores import write_scores
@@ -8,7 +12,11 @@ from steadyslide.pipeline.scores import write_scores
 
 def baseline(project: Project) -> str:
     params = project.params
-    _, scores = Evaluator(project.entries(), params).evaluate(Darkness.for_params(params))
-    write_scores(project.baseline, scores.assign(seed=0))
-    worst = worst_validation_score(scores.assign(seed=0), params.evaluate.select_by)
-    return f"Darkness alone: worst validation {params.evaluate.select_by.upper()} {worst:.4f}"
+    darkness = Darkness.for_params(params)
+    scores = pd.concat(
+        Evaluator(project.entries(fold), params).evaluate(darkness)[1].assign(seed=0, fold=fold)
+        for fold in params.folds_run
+    ).reset_index(drop=True)
+    write_scores(project.baseline, scores)
+    worst = worst_validation_score(scores, params.select_by)
+    return f"Darkness alone: worst validation {TITLES[params.select_by]} {worst:.4f}"

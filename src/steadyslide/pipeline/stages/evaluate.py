@@ -13,6 +13,7 @@ from steadyslide.evaluation.selection import worst_validation_score
 from steadyslide.evaluation.summary import pooled_histogram, slide_metrics, summarise
 from steadyslide.files import write_json
 from steadyslide.inference.bundle import CARD, GRAPH, load_bundle
+from steadyslide.inference.card import FORMAT_VERSION
 from steadyslide.pipeline.project import RECORD, Project
 from steadyslide.pipeline.scores import EXAMPLES, FIGURES, METRICS, write_scores
 from steadyslide.report.figures import write_run_figures
@@ -24,17 +25,20 @@ _ROC_POINTS = 100
 
 def evaluate(project: Project, name: str) -> str:
     params = project.params
-    seeds, select_by = params.train_for(name).seeds, params.evaluate.select_by
-    store, evaluator = connect(project.root), Evaluator(project.entries(), params)
+    select_by, store = params.select_by, connect(project.root)
     lines, all_scores = [], []
-    for seed in seeds:
-        trained, folder = project.trained(name, seed), project.evaluated(name, seed)
+    for replicate in project.replicates(name):
+        trained, folder = project.trained(replicate), project.evaluated(replicate)
         record = TrainingRecord.model_validate(project.read(trained / RECORD))
-        bundle, scores = evaluator.evaluate(load_bundle(trained), folder / EXAMPLES)
-        scores = scores.assign(seed=seed)
+        bundle = load_bundle(trained).with_card(
+            post_processing=params.post_processing_for(name), format_version=FORMAT_VERSION
+        )
+        evaluator = Evaluator(project.entries(replicate.fold), params)
+        bundle, scores = evaluator.evaluate(bundle, folder / EXAMPLES)
+        scores = scores.assign(seed=replicate.seed, fold=replicate.fold)
         summary = {
             "run": name,
-            "seed": seed,
+            "seed": replicate.seed,
             "model": bundle.digest,
             "threshold": bundle.card.threshold,
             "val_worst": round(worst_validation_score(scores, select_by), 6),
@@ -51,18 +55,20 @@ def evaluate(project: Project, name: str) -> str:
             FIGURES: write_run_figures(folder / FIGURES, name, scores, folder / EXAMPLES),
         }
         log_evaluation(store, finished_run(store, record), summary, artifacts)
-        lines.append(
-            f"{record.name}: worst validation {select_by.upper()} {summary['val_worst']:.4f}"
-        )
+        title = metrics.TITLES[select_by]
+        lines.append(f"{record.name}: worst validation {title} {summary['val_worst']:.4f}")
         all_scores.append(scores)
     _write_roc(project.reports / "roc" / f"{name}.csv", pd.concat(all_scores, ignore_index=True))
     return "\n".join(lines)
 
 
 def _write_roc(path: Path, scores: pd.DataFrame) -> None:
-    """Write the ROC curve over all real test domains, for `dvc plots`."""
+    """Write the ROC curve over all real test domains, for `dvc plots`.
+
+    Points have no true negatives, so their false positive rate is among the candidates.
+    """
     real = scores[(scores.split == "test") & (scores.stress == "")]
-    false_rate, true_rate = metrics.roc(pooled_histogram(real))
+    false_rate, true_rate = np.nan_to_num(metrics.roc(pooled_histogram(real)))
     steps = [step / _ROC_POINTS for step in range(_ROC_POINTS + 1)]
     rates = np.interp(steps, false_rate, true_rate).round(5)
     write_table(path, [{"fpr": x, "tpr": y} for x, y in zip(steps, rates, strict=True)])

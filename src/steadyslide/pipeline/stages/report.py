@@ -12,16 +12,19 @@ def report(project: Project) -> str:
     comparison = project.read(project.comparison)
     seeds = {name: run["seeds"][0] for name, run in comparison["runs"].items()}
     seeds[comparison["best"]] = comparison["seed"]
+    shown = {run: project.shipped(run, seed) for run, seed in seeds.items()}
     study = Study(
         card=load_bundle(project.best).card,
         comparison=comparison,
         scores=scores_by_run(project),
         histories={
-            run: project.read(project.trained(run, seed) / RECORD)["history"]
-            for run, seed in seeds.items()
+            run: project.read(project.trained(one) / RECORD)["history"]
+            for run, one in shown.items()
         },
-        examples={run: project.evaluated(run, seed) / EXAMPLES for run, seed in seeds.items()},
+        examples={run: project.evaluated(one) / EXAMPLES for run, one in shown.items()},
         slides=read_listing(project.tiles),
+        fold=project.params.folds_run[0],
+        match_um=project.params.evaluate.match_um,
         search=project.read(project.search),
     )
     write_text(project.report, render_report(study))

@@ -1,14 +1,11 @@
 """The stage `search`."""
 
 import shutil
-import time
 from typing import Any
 
 from steadyslide.files import write_json
 from steadyslide.pipeline.project import Project
-from steadyslide.pipeline.trainer import Trainer, checked_slides, import_keras_quietly
 from steadyslide.settings.training import RunSettings
-from steadyslide.tracking.store import connect
 
 
 def search(project: Project) -> str:
@@ -17,8 +14,13 @@ def search(project: Project) -> str:
     if not params.search.trials():
         write_json(project.search, [])
         return "Nothing to search: search.vary is empty."
-    slides = checked_slides(project, params.search.slides)
-    trainer = Trainer(project, slides, connect(project.root), "_search")
+
+    from steadyslide.pipeline.trainer import Trainer, checked_slides, import_keras_quietly
+    from steadyslide.tracking.store import connect
+
+    fold = params.folds_run[0]
+    slides = checked_slides(project, fold, params.search.slides)
+    trainer = Trainer(project, slides, connect(project.root), "_search", fold)
     import_keras_quietly()
 
     from steadyslide.training.fitting import best_epoch
@@ -29,13 +31,12 @@ def search(project: Project) -> str:
         settings = params.train.overridden(changes)
         same = settings.model_dump_json()  # the base settings turn up once for each key
         if same not in results:
-            started = time.monotonic()
             _, record = trainer.fit(f"search {name}", RunSettings(), settings, settings.seeds[0])
             best = best_epoch(record.history)
             results[same] = {
                 "val_bce": best["val_bce"],
                 "epoch": int(best["epoch"]),
-                "seconds": round(time.monotonic() - started),
+                "seconds": int(record.history[-1]["seconds"]),
                 "run_id": record.run_id,
             }
         rows.append({"trial": name} | results[same])

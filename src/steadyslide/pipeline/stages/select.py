@@ -2,56 +2,81 @@
 
 import shutil
 
-from steadyslide.evaluation.selection import choose, controls, differences, worst_validation_score
-from steadyslide.evaluation.summary import real_domains, summarise
+import pandas as pd
+
+from steadyslide.evaluation.bootstrap import Metrics
+from steadyslide.evaluation.metrics import TITLES
+from steadyslide.evaluation.selection import (
+    TUTORIAL,
+    choose,
+    controls,
+    differences,
+    worst_validation_score,
+)
+from steadyslide.evaluation.summary import cross_validation, real_domains, summarise
 from steadyslide.files import write_json
 from steadyslide.inference.bundle import CARD, load_bundle
-from steadyslide.pipeline.project import Project
+from steadyslide.pipeline.project import RECORD, Project
 from steadyslide.pipeline.scores import METRICS, read_scores, scores_by_run
-
-_HEADLINE = ("auc", "auc_low", "auc_high", "f1", "f1_low", "f1_high")
 
 
 def select(project: Project) -> str:
     params, scores = project.params, scores_by_run(project)
     _remove_former_runs(project)
-    metric = params.evaluate.select_by
-    best, seed = choose(scores, metric)
-    darkness = read_scores(project, project.baseline)
-    comparison = {
-        "best": best,
-        "seed": seed,
-        "selected_by": metric,
-        "runs": {
-            name: {
-                **run.model_dump(exclude={"train"}),
-                "kind": run.kind,
-                "seeds": params.train_for(name).seeds,
-                "val_worst": round(worst_validation_score(scores[name], metric), 6),
-                **summarise(scores[name]),
-                "against": {
-                    control: differences(scores[name], scores[control])
-                    for control in controls(name, params.runs)
-                },
-            }
-            for name, run in params.runs.items()
-        },
-        "darkness": {
-            "val_worst": round(worst_validation_score(darkness, metric), 6),
-            **summarise(darkness),
-        },
-    }
-    folder = project.evaluated(best, seed)
+    best, seed = choose(scores, params.select_by)
+
+    def summary(table: pd.DataFrame) -> Metrics:
+        folds = {"cross_validation": cross_validation(table)} if params.folds > 1 else {}
+        worst = round(worst_validation_score(table, params.select_by), 6)
+        return {"val_worst": worst, **summarise(table), **folds}
+
+    def describe(name: str) -> Metrics:
+        run, rivals = params.runs[name], controls(name, params.runs)
+        if name == best and TUTORIAL in params.runs.keys() - {name, *rivals}:
+            rivals.append(TUTORIAL)
+        return {
+            **run.model_dump(exclude={"train", "post_processing"}),
+            "kind": run.kind,
+            "seeds": params.train_for(name).seeds,
+            "budget": _budget(project, name),
+            **summary(scores[name]),
+            "against": {rival: differences(scores[name], scores[rival]) for rival in rivals},
+        }
+
+    runs = {name: describe(name) for name in params.runs}
+    darkness = summary(read_scores(project, project.baseline))
+    folder = project.evaluated(project.shipped(best, seed))
     load_bundle(folder).save(project.best)
-    write_json(project.comparison, comparison)
+    chosen = {"best": best, "seed": seed, "selected_by": params.select_by}
+    write_json(project.comparison, chosen | {"runs": runs, "darkness": darkness})
     metrics = project.read(folder / METRICS)
     for split in ("val", "test"):
-        metrics[split] = {
-            domain: {name: metrics[split][domain][name] for name in _HEADLINE}
-            for domain in real_domains(metrics[split])
-        }
+        metrics[split] = {d: _headline(metrics[split][d]) for d in real_domains(metrics[split])}
+    if params.folds > 1:
+        metrics["cross_validation"] = _headline(runs[best]["cross_validation"]["pooled"])
     write_json(project.metrics, metrics)
-    return f"Chose {best} (seed {seed}) by its worst validation {metric.upper()}: {project.best}"
+    title = TITLES[params.select_by]
+    return f"Chose {best} (seed {seed}) by its worst validation {title}: {project.best}"
+
+
+def _headline(scores: Metrics) -> Metrics:
+    keys = [name + end for name in TITLES for end in ("", "_low", "_high")]
+    return {key: scores[key] for key in keys if key in scores}
+
+
+def _budget(project: Project, run: str) -> Metrics:
+    """Return what training one of a run's networks took."""
+    settings = project.params.train_for(run)
+    records = [project.read(project.trained(one) / RECORD) for one in project.replicates(run)]
+    spent = pd.DataFrame(record["history"][-1] for record in records).mean()
+    return {
+        "network": settings.network,
+        "pretrained": settings.weights is not None,
+        "steps": round(spent.steps),
+        "batch_size": settings.batch_size,
+        "patch": settings.patch or project.params.tile.size,
+        "seconds": round(spent.seconds),
+    }
 
 
 def _remove_former_runs(project: Project) -> None:

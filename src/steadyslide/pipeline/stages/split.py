@@ -15,7 +15,7 @@ logger = logging.getLogger(__name__)
 
 
 def split(project: Project) -> str:
-    settings = project.params.split
+    settings, folds = project.params.split, project.params.folds
     entries = read_manifest(project.manifest)
     require_files(entries, project.manifest)
     files = [path for entry in entries for path in (entry.slide, entry.annotation) if path]
@@ -26,18 +26,28 @@ def split(project: Project) -> str:
             outside[0],
         )
     earlier = project.read(project.splits) if project.splits.exists() else {}
-    drawn = earlier["drawn"] if earlier.get("settings") == settings.model_dump() else {}
-    dealt = deal(entries, settings, drawn)
+    rules = settings.model_dump(exclude={"only_fold"}) | {"folds": folds}
+    dealt = deal(
+        entries, settings, earlier["drawn"] if earlier.get("settings") == rules else [], folds
+    )
     slides = {
-        entry.name: {"patient": entry.patient, "domain": entry.domain, "split": entry.split}
+        entry.name: {"patient": entry.patient, "domain": entry.domain, "splits": entry.splits}
         for entry in sorted(dealt.entries, key=lambda entry: entry.name)
     }
-    rows = [{"slide": name} | fields for name, fields in slides.items()]
+    columns = [f"split_{fold}" for fold in range(folds)] if folds > 1 else ["split"]
+    rows = [
+        {"slide": entry.name, "patient": entry.patient, "domain": entry.domain}
+        | dict(zip(columns, entry.splits, strict=True))
+        for entry in sorted(dealt.entries, key=lambda entry: entry.name)
+    ]
     write_table(project.splits.with_suffix(".csv"), rows)
-    record = {"settings": settings.model_dump(), "drawn": dealt.drawn, "slides": slides}
-    write_json(project.splits, record)
-    patients = Counter(split for split, _ in {(e.split, e.patient) for e in dealt.entries})
-    return "Patients: " + ", ".join(f"{patients[name]} {name}" for name in SPLITS) + "."
+    write_json(project.splits, {"settings": rules, "drawn": dealt.drawn, "slides": slides})
+    lines = []
+    for fold in range(folds):
+        counts = Counter(split for split, _ in {(e.splits[fold], e.patient) for e in dealt.entries})
+        title = f"Patients of fold {fold}" if folds > 1 else "Patients"
+        lines.append(f"{title}: " + ", ".join(f"{counts[name]} {name}" for name in SPLITS) + ".")
+    return "\n".join(lines)
 
 
 def _is_within(path: Path, folder: Path) -> bool:

@@ -11,7 +11,7 @@ def tile(project: Project, scheduler: str | None = None) -> str:
     # A cluster's workers start in other folders.
     shared = Project(project.root.resolve()) if scheduler else project
     tiler = Tiler(shared.tiles, params.task, params.tile, params.labels)
-    new = tiler.tile_cohort(shared.entries(), scheduler)
+    new = tiler.tile_cohort(shared.entries(fold=0), scheduler)
     facts = [slide.facts for slide in read_listing(project.tiles)]
     rejected = sum((Counter(slide.rejected) for slide in facts), Counter[str]())
     reasons = "".join(f", {count:,} {reason}" for reason, count in rejected.most_common())

@@ -22,26 +22,29 @@ def train(project: Project, name: str) -> str:
     run, settings = params.run(name), params.train_for(name)
     if run.kind == "plain" and run.distortion != "none":
         logger.warning("%s is a plain run: with alpha 0, its distortion needs `supervise`.", name)
-    trainer = Trainer(project, checked_slides(project), connect(project.root), name)
+    slides = {fold: checked_slides(project, fold) for fold in params.folds_run}
+    store = connect(project.root)
     import_keras_quietly()
 
     from steadyslide.training.export import export_graph, window_of
     from steadyslide.training.fitting import best_epoch
 
     lines, curves = [], []
-    for seed in settings.seeds:
-        label = name if len(settings.seeds) == 1 else f"{name}, seed {seed}"
+    for replicate in project.replicates(name):
+        _, seed, fold, has_folds = replicate
+        label = name + f", seed {seed}" * (len(settings.seeds) > 1) + f", fold {fold}" * has_folds
+        trainer = Trainer(project, slides[fold], store, name, fold)
         network, record = trainer.fit(label, run, settings, seed)
-        folder = project.trained(name, seed)
+        folder = project.trained(replicate)
         with drafting(folder / "network.weights.h5") as draft:
             network.save_weights(draft)
         graph = export_graph(network)
         card = ModelCard(
             name=params.name,
             task=params.task,
-            classes=["other", params.labels.name],
-            mpp=params.tile.mpp,
-            window=window_of(params.task, params.tile.size, settings),
+            classes=params.labels.class_names,
+            mpp=settings.mpp or params.tile.mpp,
+            window=window_of(trainer.layout(settings), settings),
             background=params.tile.background,
             training_data=_describe(trainer.slides_of("train")),
             onnx_sha256=hashlib.sha256(graph).hexdigest(),
@@ -51,7 +54,7 @@ def train(project: Project, name: str) -> str:
         )
         Bundle(card, graph).save(folder)
         write_json(folder / RECORD, record.model_dump())
-        curves += [{"seed": seed} | epoch for epoch in record.history]
+        curves += [{"seed": seed, "fold": fold} | epoch for epoch in record.history]
         best = best_epoch(record.history)
         lines.append(
             f"{label}: epoch {best['epoch']:g} is best, validation BCE {best['val_bce']:.4f}"
@@ -62,11 +65,13 @@ def train(project: Project, name: str) -> str:
 
 
 def _describe(slides: Sequence[TiledSlide]) -> TrainingData:
-    target = sum(slide.facts.target for slide in slides)
+    other, *targets = map(
+        sum, zip(*(slide.facts.classes.values() for slide in slides), strict=True)
+    )
     return TrainingData(
         slides=len(slides),
         patients=len({slide.patient for slide in slides}),
         tiles=sum(slide.facts.labelled for slide in slides),
-        target_share=round(target / (target + sum(slide.facts.other for slide in slides)), 4),
+        target_share=round(sum(targets) / (sum(targets) + other), 4),
         domains=sorted({slide.domain for slide in slides}),
     )

@@ -1,0 +1,148 @@
+"""What counts as right: cell by cell, image by image, point by point or object by object.
+
+A judge is shown each block of a slide, and then adds what is left to the tally.
+"""
+
+from dataclasses import dataclass, field
+
+import numpy as np
+from numpy.typing import NDArray
+
+from steadyslide.annotations.objects import seams
+from steadyslide.annotations.points import PointTruth
+from steadyslide.annotations.truth import OTHER, UNLABELLED, Truth, is_target
+from steadyslide.evaluation.matching import match_outlines, match_points
+from steadyslide.evaluation.metrics import histogram
+from steadyslide.evaluation.tally import Tally
+from steadyslide.geometry import Box, Pixels
+from steadyslide.inference.logits import logit
+from steadyslide.inference.outlines import Geometries, trace_raster
+from steadyslide.inference.predict import Prediction, Predictor
+from steadyslide.inference.raster import Raster
+from steadyslide.inference.voting import Vote, cast_ballots
+from steadyslide.tiles.labels import Labels, Uniform
+
+_LEAST_SHARE = 1e-6
+
+
+@dataclass
+class CellJudge:
+    predictor: Predictor
+    truth: Labels
+    tally: Tally
+
+    def see(self, block: Box, result: Prediction, labels: Pixels) -> None:
+        labelled = labels != UNLABELLED
+        scored = result.tissue & labelled
+        if self.predictor.bundle.card.task == "pixels":
+            # `segment` would miss target that passes for glass, so it counts as missed.
+            scored |= is_target(labels)
+        elif block == self.predictor.cells.box and np.count_nonzero(labelled) == 1:
+            scored = labelled  # so too for an image that is a single tile
+        logits = result.logits[scored]
+        logits[~result.tissue[scored]] = -np.inf
+        self.tally.add(logits, labels[scored], result.classes[scored])
+
+    def finish(self) -> None:
+        pass
+
+
+@dataclass
+class ObjectJudge(CellJudge):
+    """Scores cells, and then whole outlines."""
+
+    def __post_init__(self) -> None:
+        self._found, self._true = Raster(self.predictor.cells), Raster(self.predictor.cells)
+
+    def see(self, block: Box, result: Prediction, labels: Pixels) -> None:
+        super().see(block, result, labels)
+        labelled = labels != UNLABELLED
+        whole = labelled.copy()
+        if isinstance(self.truth, Truth):
+            whole &= ~seams(self.truth.objects(self.predictor.cells, block.grown(1)))[1:-1, 1:-1]
+        self._found.paste(block, result.classes * labelled)
+        self._true.paste(block, labels * whole)
+
+    def finish(self) -> None:
+        for number in range(1, len(self.tally.confusion)):
+            found, true = _outlines(self._found, number), _outlines(self._true, number)
+            matched = match_outlines(found, true)
+            self.tally.totals.update(found=len(found), true=len(true), matched=matched)
+
+
+def _outlines(raster: Raster, value: int) -> Geometries:
+    return np.concatenate([np.empty(0, object), *trace_raster(raster, value)])
+
+
+@dataclass
+class VoteJudge(CellJudge):
+    """An image with outlines is of the class that most of its tiles are."""
+
+    def __post_init__(self) -> None:
+        self._ballots = np.zeros((2, len(self.tally.confusion)))
+        self._labels = np.zeros(256, np.int64)
+
+    def see(self, block: Box, result: Prediction, labels: Pixels) -> None:
+        self._ballots += cast_ballots(self.predictor, block, result, result.tissue)
+        self._labels += np.bincount(labels[result.tissue], minlength=256)
+
+    def finish(self) -> None:
+        counts = self._labels[:UNLABELLED]
+        drawn = int(counts.argmax()) if counts.any() else UNLABELLED
+        true = self.truth.code if isinstance(self.truth, Uniform) else drawn
+        if true == UNLABELLED:
+            return
+        vote = Vote.of(self._ballots)
+        shares = vote.shares if vote else np.eye(len(self.tally.confusion))[OTHER]
+        odds = np.log(shares[1:] + _LEAST_SHARE) - np.log(shares[0] + _LEAST_SHARE)
+        winner = shares.argmax(keepdims=True).astype(np.uint8)
+        self.tally.add(odds[None].astype(np.float32), np.array([true], np.uint8), winner)
+        is_close = not vote or vote.lead < self.predictor.bundle.card.post_processing.close_vote
+        self.tally.totals.update(close=int(is_close), close_wrong=int(is_close and winner != true))
+
+
+@dataclass
+class PointJudge(CellJudge):
+    """A miss lies in the lowest bin, where no threshold reaches it."""
+
+    radius_um: float
+    _found: list[NDArray[np.float64]] = field(default_factory=list)
+    _true: list[NDArray[np.float64]] = field(default_factory=list)
+
+    def see(self, block: Box, result: Prediction, labels: Pixels) -> None:
+        labelled = labels != UNLABELLED
+        self._found.append(self.predictor.points(block, result, 0, labelled))
+        self._true.append(true_points(self.predictor, self.truth, block, labels))
+
+    def finish(self) -> None:
+        card, slide = self.predictor.bundle.card, self.predictor.slide
+        microns = slide.require_mpp() if card.mpp else (1, 1)
+        all_found, all_true = np.concatenate(self._found), np.concatenate(self._true)
+        for number in range(1, len(card.classes)):
+            found, true = all_found[all_found[:, 2] == number], all_true[all_true[:, 2] == number]
+            confidence = found[:, 3]
+            hits = match_points(
+                found[:, :2] * microns, confidence, true[:, :2] * microns, self.radius_um
+            )
+            counts = histogram(logit(confidence), hits)
+            counts[1, 0] += len(true) - hits.sum()
+            self.tally.histograms[0] += counts
+            called = hits[confidence >= card.threshold]
+            self.tally.confuse(number * called, number)
+            self.tally.confusion[number, OTHER] += len(true) - called.sum()
+
+
+def true_points(
+    predictor: Predictor, truth: Labels, block: Box, labels: Pixels
+) -> NDArray[np.float64]:
+    """Return level-0 x and y, and the class, of the points in a block's labelled cells."""
+    if not isinstance(truth, PointTruth):
+        return np.empty((0, 3))
+    cells, slide = predictor.cells, predictor.slide
+    # The last cell's centre may lie off the slide, and so be unlabelled.
+    last = np.array([slide.width / cells.scale_x, slide.height / cells.scale_y]) - 0.5
+    at = truth.points.xy / (cells.scale_x, cells.scale_y)
+    x, y = (at.clip(0, np.ceil(last) - 1).astype(int) - block[:2]).T
+    own = np.flatnonzero((x >= 0) & (x < block.width) & (y >= 0) & (y < block.height))
+    own = own[labels[y[own], x[own]] != UNLABELLED]
+    return np.c_[truth.points.xy[own], truth.points.classes[own]]

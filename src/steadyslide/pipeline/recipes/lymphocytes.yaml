@@ -1,0 +1,83 @@
+# Lymphocytes in H&E, as points.
+name: lymphocytes
+task: points
+folds: 1
+
+labels:
+  name: lymphocyte  # points without a class, and dots in a mask, count as this too
+  other: [epithelial, stromal]
+
+split:
+  seed: 0
+  val: 0.2
+  test: 0  # the manifest names the test images; if yours doesn't, set 0.2
+
+tile:
+  mpp: 0.5
+  size: 128
+  point_um: 2.5
+
+validate:
+  min_class_share: 0
+
+train:
+  network: resnet18
+  weights: hf://timm/resnet18.a1_in1k/model.safetensors
+  coarsest: 8
+  patch: 64
+  cell: 1
+  seeds: [0]
+  epochs: 4
+  steps_per_epoch: 400
+  batch_size: 12
+  learning_rate: 0.002
+  samplers:
+    - {pool: target, share: 0.3}
+    - {pool: any, share: 0.7}
+  validation_tiles: 256
+
+runs:
+  plain:
+    alpha: 0
+    distortion: none
+  augmentation:
+    alpha: 0
+    distortion: stain
+    supervise: both
+  stability:
+    alpha: 1
+    distortion: stain
+    supervise: both
+  tutorial:  # the paper's method, for as many steps
+    train:
+      network: alexnet
+      weights: null
+      patch: 32
+      dropout: 0
+      optimizer: adagrad
+      learning_rate: 0.001
+      weight_decay: 0.004
+      batch_size: 128
+      mpp: 0.25  # so that a lymphocyte fills the window
+      cell: 4
+      samplers:
+        - {pool: target, share: 1}
+        - {pool: bayes-colour, share: 1, angles: [0, 90]}
+
+search:
+  vary: {}
+
+evaluate:
+  threshold: f1
+  select_by: f1
+  stress: [defocus, scanner, stain]
+  severities: [2]
+  match_um: 3
+  post_processing:
+    smooth_um: 1.5
+    clear_um: 3
+
+gate:
+  floors:
+    "*": 0.55
+  max_drop: 0.02

@@ -1,0 +1,68 @@
+"""The first stages of ResNet-18 (He et al., 2016), with its layers named as timm names them."""
+
+from pathlib import Path
+from typing import Any
+
+import keras
+import numpy as np
+from keras import layers
+from safetensors.numpy import load_file
+
+Tensor = Any
+
+_IMAGENET_MEAN = np.float32([0.485, 0.456, 0.406]) * 255
+_IMAGENET_DEVIATION = np.float32([0.229, 0.224, 0.225]) * 255
+_STRIDES = (4, 8, 16, 32)
+_NORM_KEYS = ("weight", "bias", "running_mean", "running_var")
+_PREFIX = "timm."
+
+
+def encode(rgb: Tensor, coarsest: int) -> dict[int, Tensor]:
+    """Return features by their stride."""
+    image = (rgb - _IMAGENET_MEAN) / _IMAGENET_DEVIATION
+    scales = {2: layers.ReLU()(_convolve(image, "conv1", "bn1", 64, 7, 2))}
+    features = layers.MaxPooling2D(3, 2)(layers.ZeroPadding2D(1)(scales[2]))
+    for stage, stride in enumerate(_STRIDES[: _STRIDES.index(coarsest) + 1], 1):
+        features = _block(features, f"layer{stage}.0.", 16 * stride, strides=min(stage, 2))
+        features = scales[stride] = _block(features, f"layer{stage}.1.", 16 * stride, strides=1)
+    return scales
+
+
+def encoder_reach(coarsest: int) -> int:
+    later_stages = sum(stride // 2 + 3 * stride for stride in _STRIDES[1:] if stride <= coarsest)
+    return 3 + 2 + 4 * _STRIDES[0] + later_stages
+
+
+def load_timm_weights(network: keras.Model, path: Path) -> None:
+    tensors = load_file(path)
+    published = [layer for layer in network.layers if layer.name.startswith(_PREFIX)]
+    if not published:
+        raise ValueError("Only resnet18 starts from safetensors.")
+    for layer in published:
+        key = layer.name.removeprefix(_PREFIX)
+        if isinstance(layer, layers.Conv2D):
+            layer.set_weights([tensors[f"{key}.weight"].transpose(2, 3, 1, 0)])
+        else:
+            layer.set_weights([tensors[f"{key}.{name}"] for name in _NORM_KEYS])
+
+
+def _block(features: Tensor, key: str, channels: int, strides: int) -> Tensor:
+    inner = layers.ReLU()(_convolve(features, f"{key}conv1", f"{key}bn1", channels, 3, strides))
+    inner = _convolve(inner, f"{key}conv2", f"{key}bn2", channels, 3, 1)
+    if strides > 1:
+        keys = f"{key}downsample.0", f"{key}downsample.1"
+        features = _convolve(features, *keys, channels, 1, strides)
+    return layers.ReLU()(layers.Add()([inner, features]))
+
+
+def _convolve(
+    features: Tensor, key: str, norm_key: str, channels: int, kernel: int, strides: int
+) -> Tensor:
+    # With a stride, PyTorch pads both sides, and Keras's "same" only the far one.
+    if strides > 1 and kernel > 1:
+        features = layers.ZeroPadding2D(kernel // 2)(features)
+    padding = "same" if strides == 1 else "valid"
+    convolution = layers.Conv2D(
+        channels, kernel, strides, padding, use_bias=False, name=_PREFIX + key
+    )
+    return layers.BatchNormalization(epsilon=1e-5, name=_PREFIX + norm_key)(convolution(features))
