@@ -21,6 +21,8 @@ from steadyslide.evaluation.scoring import Scorer
 from steadyslide.geometry import Box
 from steadyslide.inference.bundle import load_bundle
 from steadyslide.settings.labels import LabelSettings
+from steadyslide.settings.params import Params
+from steadyslide.settings.training import RunSettings
 
 SIDE = 20_000
 GLASS = (243, 243, 243)
@@ -89,9 +91,10 @@ def checked_mask(work, slide, model):
 
 def evaluated_f1(entries, model):
     labels = LabelSettings(target=[EPITHELIUM], other=[STROMA], unlabelled=[0])
-    scorer = Scorer(load_bundle(model), labels, "ignore")
+    params = Params(name="mosaic", task="pixels", labels=labels, runs={"plain": RunSettings()})
+    scorer = Scorer(load_bundle(model), params)
     scores = [score for entry in entries for score in scorer.score(entry)]
-    tp, fp, fn = (sum(score[name] for score in scores) for name in ("tp", "fp", "fn"))
+    _, fp, fn, tp = sum(score["confusion"] for score in scores)
     return 2 * tp / (2 * tp + fp + fn)
 
 

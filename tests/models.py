@@ -10,13 +10,18 @@ from steadyslide.inference.bundle import Bundle
 from steadyslide.inference.card import ModelCard, Window
 
 PURPLE, PINK, GLASS = (110, 60, 160), (230, 150, 190), (245, 245, 245)
+BROWN = (190, 120, 60)
+THREE = ["other", "purple", "brown"]
 
 
 def purple_finder(task="pixels", size=32, blur=9, **card):
-    """Calls a cell the target where the mean red around it is under 170: purple, and not pink."""
-    cell = 2 if task == "pixels" else size
-    weights = np.zeros((1, 3, 1, 1), np.float32)
-    weights[0, 0] = -0.1
+    """Calls a cell the target where the mean red around it is under 170: purple, and not pink.
+
+    With three classes, the second target is where the mean blue is under 120: brown.
+    """
+    cell = size if task == "tiles" else 2
+    targets = len(card.get("classes", "ab")) - 1
+    weights = np.float32([[-0.1, 0, 0], [0, 0, -0.1]])[:targets, :, None, None]
     nodes = [
         helper.make_node("Cast", ["rgb"], ["floats"], to=TensorProto.FLOAT),
         helper.make_node("Transpose", ["floats"], ["planes"], perm=[0, 3, 1, 2]),
@@ -36,16 +41,31 @@ def purple_finder(task="pixels", size=32, blur=9, **card):
         [helper.make_tensor_value_info("logits", TensorProto.FLOAT, None)],
         [
             numpy_helper.from_array(weights, "weights"),
-            numpy_helper.from_array(np.float32([17]), "bias"),
+            numpy_helper.from_array(np.float32([17, 12][:targets]), "bias"),
         ],
     )
     model = helper.make_model(graph, opset_imports=[helper.make_opsetid("", 17)], ir_version=8)
     content = model.SerializeToString()
-    align, halo = (16, 16) if task == "pixels" else (size, 0)
+    align, halo = (size, 0) if task == "tiles" else (16, 16)
     fields = {"name": "purple", "classes": ["other", "epithelium"], "mpp": 1.0} | card
     window = Window(size=size, cell=cell, align=align, halo=halo)
     sha256 = hashlib.sha256(content).hexdigest()
     return Bundle(ModelCard(task=task, window=window, onnx_sha256=sha256, **fields), content)
+
+
+def dotted(centres, radius=6, width=640, height=480, colour=PURPLE):
+    """Return textured pink tissue with a disc at each centre, and the discs' numbers."""
+    grain = np.random.default_rng(0).normal(0, 12, (height, width, 1))
+    image = (np.float32(PINK) + cv2.GaussianBlur(grain, (0, 0), 1)[..., None]).astype(np.uint8)
+    numbers = np.zeros((height, width), np.uint8)
+    y, x = np.mgrid[:height, :width] + 0.5
+    nearest = np.full(x.shape, float(radius))
+    for number, (centre_x, centre_y) in enumerate(centres, 1):
+        distance = np.hypot(x - centre_x, y - centre_y)
+        numbers[distance < nearest] = number
+        nearest = np.minimum(nearest, distance)
+    image[numbers > 0] = colour
+    return image, numbers
 
 
 def scene(width=640, height=480, seed=0):

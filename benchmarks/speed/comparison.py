@@ -138,7 +138,7 @@ def _compare_model(bench, title, model):
 
 def _positions(shard):
     """Return each tile's place in a shard, by row and column; -1 if it was rejected."""
-    index = pd.read_parquet(shard / shards.INDEX)
+    index = pd.DataFrame(np.load(shard / shards.INDEX))
     return index.pivot(index="row", columns="column", values="position").to_numpy()
 
 

@@ -69,7 +69,7 @@ def million(bench):
     project = split_project(work / "runs/million", rows, params)
     run("steadyslide", "tile", cwd=project)
     listing = read_listing(project / "tiles")
-    train, val, test = (sum(s.facts.labelled for s in listing if s.split == n) for n in slides)
+    train, val, test = (sum(s.facts.labelled for s in listing if s.splits == [n]) for n in slides)
     title = f"{train:,} training, {val:,} validation and {test:,} test tiles"
     start_table(work, title, "Stage", "Time", "Peak")
     stages = "validate", "train stability", "evaluate stability", "baseline", "search", "select"

@@ -12,10 +12,12 @@ import tensorflow as tf
 from steadyslide.pipeline.project import Project
 from steadyslide.tiles.cohort import read_listing
 from steadyslide.tiles.shards import TileStore
-from steadyslide.training.batches import Batches, Examples
+from steadyslide.training.batches import Batches
 from steadyslide.training.fitting import Job, fit
+from steadyslide.training.layout import Layout
 from steadyslide.training.loss import StabilityModel, per_image_of_batch
-from steadyslide.training.networks import build_network
+from steadyslide.training.networks.building import build_network
+from steadyslide.training.patches import Examples
 
 
 class NoDistortion:
@@ -33,10 +35,10 @@ def epoch_seconds(job, checkpoints):
 def bare_seconds(job):
     """Time as many steps on one batch in memory, with both copies but nothing distorted."""
     keras.config.set_dtype_policy(job.settings.precision)
-    network = build_network(job.task, job.train.size, job.settings)
+    network = build_network(job.layout, job.settings)
     model = StabilityModel(network, job.run, NoDistortion())
     model.compile(keras.optimizers.AdamW())
-    rgb, targets = Batches(Examples(job.train, job.task), job.settings, 0, False).at(0)
+    rgb, targets = Batches(Examples(job.train, job.layout), job.settings, 0, False).at(0)
     inputs = {"rgb": rgb, "alpha": np.ones(len(rgb), np.float32)}
     batch = tf.nest.map_structure(tf.constant, (inputs, per_image_of_batch(targets)))
     step = tf.function(model.train_step)
@@ -53,7 +55,8 @@ def main(project, steps):
     settings, run = params.train_for("stability").overridden(changes), params.run("stability")
     shards = [project.tiles / slide.shard for slide in read_listing(project.tiles)]
     store = TileStore.open(shards, params.tile.size)
-    job = Job("benchmark", params.task, params.tile.mpp, store, store, settings, run, 0)
+    layout = Layout.of(params.task, store.size, settings, params.tile.mpp)
+    job = Job("benchmark", layout, store, store, settings, run, 0)
     seconds = epoch_seconds(job, project.models / "checkpoints"), bare_seconds(job)
     print(json.dumps([steps * settings.batch_size / each for each in seconds]))
 

@@ -20,6 +20,10 @@ def fill(folder, *names):
         ("slides/x.svs", "outlines/x.geojson"),
         ("images/x.jpg", "masks/x.png"),
         ("x.png", "x_mask.png"),
+        ("12750_500_f00003_original.tif", "12750_500_f00003_mask.png"),
+        ("benign/train_1.bmp", "benign/train_1_anno.bmp"),
+        ("12947_00004.tif", "masks/12947_00004_mask.png"),
+        ("im1.tif", "im1_dots.png"),
         ("=x.ndpi", "=x.ndpi.ndpa"),
     ],
 )
@@ -44,6 +48,25 @@ def test_the_rest_is_reported_and_not_listed(tmp_path):
 def test_an_annotation_does_not_leave_its_folder_for_another_case(tmp_path):
     fill(tmp_path, "a/x.ndpi.ndpa", "b/x.ndpi", "b/x.ndpi.ndpa")
     assert list(map(str, draft_manifest(tmp_path).orphans)) == ["a/x.ndpi.ndpa"]
+
+
+@pytest.mark.parametrize(
+    ("files", "expected"),
+    [
+        (["CLL/a.tif", "FL/a.tif"], [("CLL", None, None), ("FL", None, None)]),
+        (["8863/0/a.png", "9022/1/a.png"], [("0", "8863", None), ("1", "9022", None)]),
+        (["all/Test/x/a.png", "all/train/y/a.png"], [("x", None, "test"), ("y", None, "train")]),
+        (["images/=x/a.png", "images/y/a.png"], [("x", None, None), ("y", None, None)]),
+    ],
+)
+def test_a_folder_for_each_class_gives_labels(tmp_path, files, expected):
+    fill(tmp_path, *files, "loose.png")
+    assert list(map(str, draft_manifest(tmp_path, by_class=True, mpp=4).unannotated)) == [
+        "loose.png"
+    ]
+    entries = read_manifest(tmp_path / "manifest.csv")
+    assert [(e.label, e.patient, e.split) for e in entries] == expected
+    assert {entry.mpp for entry in entries} == {4}
 
 
 def test_with_no_pair_nothing_is_written(tmp_path):

@@ -1,11 +1,13 @@
 from collections import Counter
 from pathlib import Path
 
+import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
 from steadyslide.batch.entry import Entry
 from steadyslide.cohort.splits import deal
+from steadyslide.errors import SettingsError
 from steadyslide.settings.data import SplitSettings
 
 
@@ -19,7 +21,7 @@ def cohort(patients, slides=2):
 
 def splits(entries, earlier=None, **settings):
     return {
-        e.name: e.split for e in deal(entries, SplitSettings(**settings), earlier or {}).entries
+        e.name: e.splits[0] for e in deal(entries, SplitSettings(**settings), earlier or []).entries
     }
 
 
@@ -31,20 +33,52 @@ def test_shares_are_exact_and_the_seed_alone_decides():
 
 @given(st.integers(3, 40), st.integers(1, 10), st.integers(0, 99))
 def test_patients_stay_whole_and_newcomers_move_nobody(patients, more, seed):
-    first = deal(cohort(patients), SplitSettings(seed=seed), {})
-    before = {e.name: e.split for e in first.entries}
+    first = deal(cohort(patients), SplitSettings(seed=seed), [])
+    before = {e.name: e.splits[0] for e in first.entries}
     after = splits(cohort(patients + more), first.drawn, seed=seed)
     assert set(before.values()) == {"train", "val", "test"}
     assert before.items() <= after.items()
     assert all(after[f"{p}-0"] == after[f"{p}-1"] for p in range(patients + more))
 
 
+@given(st.integers(8, 40), st.integers(1, 10), st.integers(2, 5), st.integers(0, 99))
+def test_each_patient_tests_in_one_fold_and_newcomers_move_nobody(patients, more, folds, seed):
+    settings = SplitSettings(seed=seed)
+    first = deal(cohort(patients), settings, [], folds)
+    second = deal(cohort(patients + more), settings, first.drawn, folds)
+    assert second.entries[: 2 * patients] == first.entries
+    assert all(entry.splits.count("test") == 1 for entry in second.entries)
+    assert len({(entry.patient, entry.splits) for entry in second.entries}) == patients + more
+    for fold in first.drawn:
+        assert set(fold.values()) == {"train", "val", "test"}
+        assert list(fold.values()).count("test") in (patients // folds, -(-patients // folds))
+
+
+def test_folds_and_their_validation_hold_each_label_in_its_share():
+    entries = [
+        entry(f"{label}{n}", f"{label}{n}", label=label) for label in "abc" for n in range(10)
+    ]
+    dealt = deal(entries, SplitSettings(val=0.1), [], 5).entries
+    for fold in range(5):
+        found = Counter((e.label, e.splits[fold]) for e in dealt)
+        assert [found[label, split] for split in ("test", "val") for label in "abc"] == [2] * 3 + [
+            1
+        ] * 3
+
+
+def test_a_given_split_holds_in_every_fold_and_folds_need_enough_patients():
+    entries = [*cohort(3), entry("outside", "q", split="test")]
+    assert deal(entries, SplitSettings(), [], 3).entries[-1].splits == ("test",) * 3
+    with pytest.raises(SettingsError, match=r"4 folds need as many patients.*has 3"):
+        deal(entries, SplitSettings(), [], 4)
+
+
 def test_a_given_split_takes_the_patients_other_slides_with_it_even_unlabelled_ones():
     entries = [entry("a", "P1", split="test"), entry("b", "p1"), entry("c", "P1", label=None)]
-    dealt = splits([*entries, entry("d", "p2", label=None)], earlier={"p1": "train"})
+    dealt = splits([*entries, entry("d", "p2", label=None)], earlier=[{"p1": "train"}])
     assert dealt == {"a": "test", "b": "test", "c": "test", "d": "train"}
 
 
 def test_slides_without_a_patient_are_warned_of(caplog):
-    assert deal([entry("a.svs", None)], SplitSettings(), {}).entries[0].patient == "a.svs"
+    assert deal([entry("a.svs", None)], SplitSettings(), []).entries[0].patient == "a.svs"
     assert "a.svs, have no patient" in caplog.text

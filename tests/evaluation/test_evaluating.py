@@ -7,7 +7,8 @@ from skimage.color import rgb2hed
 
 from steadyslide.batch.entry import Entry
 from steadyslide.errors import SettingsError
-from steadyslide.evaluation.evaluating import Darkness, Evaluator
+from steadyslide.evaluation.darkness import Darkness
+from steadyslide.evaluation.evaluating import Evaluator
 from steadyslide.evaluation.stress import SIMULATIONS
 from steadyslide.evaluation.summary import summarise
 from steadyslide.geometry import Box
@@ -52,7 +53,7 @@ def test_target_on_glass_is_missed_and_reported_and_glass_is_not_scored(tmp_path
     found, lost = summarise(scores.assign(seed=0))["test"]["d"], 16 * 640 / np.count_nonzero(mask)
     assert found["annotated_as_background"] == pytest.approx(lost, abs=0.01)
     assert found["sensitivity"] == pytest.approx(1 - lost, abs=0.02)
-    assert scores.iloc[0][["tp", "fp", "fn", "tn"]].sum() == pytest.approx(576 * 416 / 4, rel=0.07)
+    assert scores.confusion[0].sum() == pytest.approx(576 * 416 / 4, rel=0.07)
 
 
 @pytest.mark.parametrize("task", ["pixels", "tiles"])
@@ -66,7 +67,7 @@ def test_simulated_domains_are_named_so_and_darkness_finds_a_dark_target(tmp_pat
         *(f"d simulated {s} {n}" for s in ("defocus", "stain") for n in (1, 2, 3)),
     ]
     assert test["d"]["auc"] > 0.98
-    assert scores[["tp", "fp", "fn", "tn"]].sum(axis=1).nunique() == 1  # the same tissue in all
+    assert scores.confusion.map(sum).nunique() == 1  # the same tissue in all
     assert len(list((tmp_path / "examples").glob("*/*.jpg"))) == {"pixels": 3, "tiles": 5}[task]
 
 

@@ -1,12 +1,19 @@
 import numpy as np
 import pytest
-from sklearn.metrics import f1_score, roc_auc_score, roc_curve
+from sklearn.metrics import (
+    balanced_accuracy_score,
+    confusion_matrix,
+    f1_score,
+    roc_auc_score,
+    roc_curve,
+)
 
 from steadyslide.errors import CheckError
 from steadyslide.evaluation import metrics
 from steadyslide.evaluation.calibration import choose_threshold, fit_calibration
-from steadyslide.inference.bundle import sigmoid
+from steadyslide.evaluation.tally import Tally
 from steadyslide.inference.card import Calibration
+from steadyslide.inference.logits import sigmoid
 from steadyslide.settings.evaluation import EvaluateSettings
 
 RNG = np.random.default_rng(0)
@@ -20,6 +27,26 @@ def test_auc_and_roc_agree_with_scikit_learn():
     assert metrics.auc(COUNTS) == pytest.approx(roc_auc_score(IS_TARGET, RAW), abs=1e-4)
     false_rate, true_rate = metrics.roc(COUNTS)
     assert np.trapezoid(true_rate, false_rate) == pytest.approx(metrics.auc(COUNTS))
+
+
+def test_scores_of_several_classes_agree_with_scikit_learn():
+    logits = np.c_[np.zeros(5000), RNG.normal(0, 2, (5000, 2))].astype(np.float32)
+    truth = (logits + RNG.gumbel(size=logits.shape)).argmax(1).astype(np.uint8)
+    called, tally = logits.argmax(1).astype(np.uint8), Tally(3)
+    tally.add(logits[:, 1:], truth, called)
+    shares = np.exp(logits) / np.exp(logits).sum(1, keepdims=True)
+    expected = roc_auc_score(truth, shares, multi_class="ovr")
+    assert metrics.macro_auc(tally.histograms) == pytest.approx(expected, abs=1e-3)
+    assert (tally.confusion == confusion_matrix(truth, called)).all()
+    f1 = f1_score(truth, called, labels=[1, 2], average="macro")
+    assert metrics.of_targets(tally.confusion)["f1"] == pytest.approx(f1)
+    balanced = metrics.of_all_classes(tally.confusion)["balanced_accuracy"]
+    assert balanced == pytest.approx(balanced_accuracy_score(truth, called))
+
+
+def test_no_threshold_claims_what_was_never_found():
+    counts = metrics.histogram(np.float32([2, -2, -np.inf, -np.inf]), np.array([1, 0, 1, 1], bool))
+    assert sigmoid(-2) < choose_threshold(counts, Calibration(), EvaluateSettings()) <= sigmoid(2)
 
 
 def test_ties_count_half_and_one_class_has_no_auc():

@@ -2,9 +2,9 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from steadyslide.evaluation.metrics import histogram
+from steadyslide.evaluation.bootstrap import estimate
 from steadyslide.evaluation.selection import choose, controls, differences
-from steadyslide.evaluation.summary import estimate
+from steadyslide.evaluation.tally import Tally
 from steadyslide.report.verdict import significance
 from steadyslide.settings.training import RunSettings
 
@@ -16,11 +16,10 @@ def scores(separations, split="test", stress="", seed=0, slides=1):
     rows = []
     for patient, separation in enumerate(separations):
         logits = np.random.default_rng(patient).normal(separation * (IS_TARGET - 0.5))
-        _, fp, fn, tp = np.bincount(2 * IS_TARGET + (logits > 0), minlength=4)
-        row = {"patient": patient, "histogram": histogram(logits, IS_TARGET).ravel()}
-        rows += [
-            row | {"tp": tp, "fp": fp, "fn": fn, "slide": f"{patient}-{n}"} for n in range(slides)
-        ]
+        tally = Tally(2)
+        tally.add(logits[:, None], IS_TARGET.view(np.uint8), (logits > 0).view(np.uint8))
+        row = {"patient": patient, "unit": "pixels", **tally.score()}
+        rows += [row | {"slide": f"{patient}-{n}"} for n in range(slides)]
     place = {"split": split, "source": "d", "domain": f"d{stress}", "stress": stress, "severity": 0}
     return pd.DataFrame(rows).assign(seed=seed, **place)
 

@@ -7,6 +7,8 @@ from steadyslide.errors import BundleError
 from steadyslide.inference.bundle import load_bundle
 from tests.models import purple_finder
 
+WINDOW = purple_finder().card.window.model_dump()
+
 
 def test_a_saved_bundle_comes_back_the_same(tmp_path):
     bundle = purple_finder(threshold=0.3)
@@ -14,13 +16,26 @@ def test_a_saved_bundle_comes_back_the_same(tmp_path):
     assert load_bundle(tmp_path).digest == bundle.digest != purple_finder().digest
 
 
+def test_a_bundle_of_version_1_means_what_it_did(tmp_path):
+    purple_finder(threshold=0.3).save(tmp_path)
+    card = json.loads((tmp_path / "model.json").read_text()) | {
+        "format_version": 1,
+        "window": {"size": 32, "cell": 2, "align": 16, "halo": 16},
+        "post_processing": {"rotations": False, "min_object_um2": 0.0, "min_hole_um2": 0.0},
+    }
+    (tmp_path / "model.json").write_text(json.dumps(card))
+    assert load_bundle(tmp_path).card == purple_finder(threshold=0.3, format_version=1).card
+
+
 @pytest.mark.parametrize(
     ("changes", "graph", "message"),
     [
-        ({"format_version": 2, "novelty": 1}, None, r"model.json has format version 2.*Upgrade"),
+        ({"format_version": 3, "novelty": 1}, None, r"model.json has format version 3.*Upgrade"),
         ({"calibration": {"slope": 1.0}}, None, "it lacks intercept"),
         ({"threshold": 7}, None, r"model.json is damaged \(threshold"),
-        ({"window": {"size": 32, "cell": 4, "align": 16, "halo": 0}}, None, "does not fit"),
+        ({"window": WINDOW | {"cell": 4}}, None, "does not fit"),
+        ({"classes": ["other", "a", "b"]}, None, "does not fit"),
+        ({"window": {"size": 32, "cell": 2, "align": 16, "halo": 16}}, None, "lacks block, margin"),
         ({}, b"cut", "model.onnx is damaged"),
         ({"onnx_sha256": hashlib.sha256(b"cut").hexdigest()}, b"cut", "model.onnx does not run"),
     ],

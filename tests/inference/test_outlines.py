@@ -12,7 +12,8 @@ masks = arrays(bool, array_shapes(min_dims=2, max_dims=2, max_side=14), fill=st.
 
 def traced(mask, rows):
     bands = (mask[y : y + rows] for y in range(0, len(mask), rows))
-    return trace_outlines(bands, Grid(mask.shape[1], mask.shape[0], 4, 3))
+    grid = Grid(mask.shape[1], mask.shape[0], 4, 3)
+    return [polygon for some in trace_outlines(bands, grid) for polygon in some]
 
 
 @given(masks, st.integers(1, 15))
@@ -23,6 +24,18 @@ def test_valid_polygons_hold_exactly_the_masks_pixel_centres(mask, rows):
     assert whole.is_valid
     assert (shapely.contains_xy(whole, 4 * x, 3 * y) == mask).all()
     assert len(polygons) == len(traced(mask, 99))
+
+
+def test_polygons_come_as_they_close_and_a_hole_waits_for_its_shell(monkeypatch):
+    monkeypatch.setattr("steadyslide.inference.outlines._RINGS_AT_ONCE", 0)
+    mask = np.ones((40, 12), bool)
+    mask[2:9, 2:9] = mask[20:24, 2:6] = False
+    mask[4:7, 4:7] = True  # an island in the first hole
+    bands = (mask[y : y + 5] for y in range(0, 40, 5))
+    found = [
+        [len(one.interiors) for one in some] for some in trace_outlines(bands, Grid(12, 40, 1, 1))
+    ]
+    assert list(filter(None, found)) == [[0], [2]]
 
 
 def test_a_hole_survives_a_seam():

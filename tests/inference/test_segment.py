@@ -11,7 +11,7 @@ from steadyslide.settings.data import BackgroundSettings
 from steadyslide.settings.evaluation import PostProcessing
 from steadyslide.slides.slide import open_slide
 from steadyslide.slides.tissue import find_tissue
-from tests.models import PURPLE, purple_finder, scene
+from tests.models import PURPLE, THREE, purple_finder, scene
 
 
 def segmented(path, bundle, mpp=1.0, **options):
@@ -33,6 +33,9 @@ def array(raster):
     [
         purple_finder(),
         purple_finder(post_processing=PostProcessing(min_object_um2=300, min_hole_um2=300)),
+        purple_finder(post_processing=PostProcessing(split_um=24, objects=True, white=0.4)),
+        purple_finder("points", post_processing=PostProcessing(smooth_um=4, clear_um=10)),
+        purple_finder(classes=THREE),
         purple_finder("tiles"),
         purple_finder("tiles", background=BackgroundSettings(rule="thesis", min_edge=10)),
     ],
@@ -45,6 +48,7 @@ def test_the_block_size_leaves_no_trace(tmp_path, bundle):
     )
     assert 0.05 < (array(whole.mask) > 0).mean() < 0.6
     assert np.array_equal(array(whole.mask), array(pieced.mask))
+    assert np.array_equal(whole.points, pieced.points)
     assert np.array_equal(array(whole.probability), array(pieced.probability))
 
 
@@ -62,7 +66,7 @@ def test_small_objects_and_holes_go_by_area_in_square_micrometres():
     expected[2:5, 2:5] = mask[20:22, 20:22] = False
     mask[25:28, 25:28] = expected[25:28, 25:28] = False
     settings = PostProcessing(min_object_um2=40, min_hole_um2=20)
-    assert np.array_equal(clean(mask, settings, cell_um2=4), expected)
+    assert np.array_equal(clean(mask, settings, cell_um=2), expected)
 
 
 def test_rotation_averaging_turns_each_answer_back():

@@ -182,7 +182,7 @@ def test_a_shared_server_survives_a_killed_run_and_its_own_outage(project, tmp_p
         run(
             sys.executable, "-c", LOAD, cwd=tmp_path, env=env | {"MLFLOW_DISABLE_TELEMETRY": "true"}
         )
-        expected = 1 / (1 + np.exp(-load_bundle(project / "models/best").logits(images)))
+        expected = 1 / (1 + np.exp(-load_bundle(project / "models/best").logits(images)[..., 0]))
         assert np.allclose(np.load(tmp_path / "out.npy"), expected)
         version = server.get_model_version_by_alias(NAME, "champion")
         kept = {

@@ -6,7 +6,13 @@ from steadyslide.tiles.cutting import SlideFacts
 from tests.browser import DESKTOP, NARROW, check_page
 
 SOUND = {"mpp": 0.5, "planned": 50, "kept": 40, "labelled": 40, "rejected": {"background": 10}}
-SOUND |= {"target": 10, "other": 30, "annotation_on_tissue": 1, "unknown_names": [], "outside": []}
+SOUND |= {
+    "classes": {"other": 30, "gland": 10},
+    "annotation_on_tissue": 1,
+    "unknown_names": [],
+    "outside": [],
+}
+NO_TARGET = {"other": 30, "gland": 0}
 
 
 def slide(name, split, patient=None, sha256=None, **facts):
@@ -14,7 +20,7 @@ def slide(name, split, patient=None, sha256=None, **facts):
         name=name,
         patient=patient or name,
         domain="d",
-        split=split,
+        splits=split.split(),
         has_labels=True,
         sha256=sha256 or name,
         shard=name,
@@ -33,6 +39,22 @@ def test_a_sound_cohort_passes_and_gets_data_docs(tmp_path):
     assert "patients" in (tmp_path / "index.html").read_text()
 
 
+def test_each_fold_needs_every_target_class_but_no_other(tmp_path):
+    some, all_three = {"other": 0, "a": 9, "b": 9, "c": 0}, {"other": 0, "a": 9, "b": 9, "c": 9}
+    slides = [
+        slide("x", "train val", classes=all_three, mpp=None),
+        slide("y", "val test", classes=all_three, mpp=None),
+        slide("z", "test train", classes=all_three, mpp=None),
+    ]
+    assert not any(complaints(tmp_path / "sound", slides).values())
+    slides[2] = slide("z", "test train", classes=some)
+    found = complaints(tmp_path / "lacking", slides)["splits.missing_classes"]
+    assert [line.split(" split")[0] for line in found] == [
+        "The test (fold 0)",
+        "The train (fold 1)",
+    ]
+
+
 def test_each_check_can_fail_and_names_its_slide(tmp_path):
     hostile = "<script>alert($x)</script>"
     slides = [
@@ -40,8 +62,8 @@ def test_each_check_can_fail_and_names_its_slide(tmp_path):
         slide("shifted.svs", "train", outside=["outline 3"], annotation_on_tissue=0.2),
         slide("coarse.svs", "train", patient="P7", mpp=4),
         slide("empty.svs", "train", labelled=0, sha256="same"),
-        slide("copy.svs", "val", sha256="same", target=0),
-        slide("resaved.png", "val", patient="P7", pixels_sha256="coarse.svs", target=0),
+        slide("copy.svs", "val", sha256="same", classes=NO_TARGET),
+        slide("resaved.png", "val", patient="P7", pixels_sha256="coarse.svs", classes=NO_TARGET),
     ]
     found = {name: " ".join(lines) for name, lines in complaints(tmp_path, slides).items()}
     expected = {
@@ -53,8 +75,8 @@ def test_each_check_can_fail_and_names_its_slide(tmp_path):
         "patients.splits": "coarse.svs (train), resaved.png (val)",
         "images.splits": "empty.svs (train), copy.svs (val)",
         "splits.labelled_tiles": "The test split has 0 labelled tiles",
-        "splits.classes": "The val split lacks a class: 0 target, 60 other (copy.svs",
-        "splits.rarer_class_share": "In the val split the rarer class is 0.0%",
+        "splits.missing_classes": "The val split lacks a class: 60 other, 0 gland (copy.svs",
+        "splits.rarest_class_share": "In the val split the rarest class is 0.0%",
     }
     assert found.keys() == expected.keys()
     assert {name for name, text in expected.items() if text not in found[name]} == set()

@@ -19,6 +19,17 @@ def test_each_recipe_has_all_three_kinds_of_run(tmp_path, recipe):
     assert {run.kind for run in params.runs.values()} == {"plain", "augmentation", "stability"}
 
 
+@pytest.mark.parametrize(
+    "recipe", ["nuclei", "epithelium", "tubules", "lymphocytes", "mitoses", "idc", "lymphoma"]
+)
+def test_each_use_case_has_the_papers_settings_for_as_many_steps(tmp_path, recipe):
+    params = load(tmp_path, project_files(recipe)["params.yaml"])
+    paper, own = params.train_for("tutorial"), params.train
+    assert (paper.network, paper.patch, paper.optimizer) == ("alexnet", 32, "adagrad")
+    assert (paper.batch_size, paper.learning_rate, paper.weight_decay) == (128, 0.001, 0.004)
+    assert paper.epochs * paper.steps_per_epoch == own.epochs * own.steps_per_epoch
+
+
 def test_the_thesis_recipe_has_the_thesiss_settings(tmp_path):
     params = load(tmp_path, project_files("thesis")["params.yaml"])
     train, tile = params.train, params.tile
@@ -44,7 +55,16 @@ def test_the_thesis_recipe_has_the_thesiss_settings(tmp_path):
         (MINIMAL + "colour: red", "colour: unknown key"),
         (MINIMAL + "tile: {mpp: '1'}", "tile.mpp: Input should be a valid number (found '1')"),
         (MINIMAL + "tile: {mpp: .nan}", "tile.mpp"),
-        (MINIMAL + "train: {network: resnet50}", "task pixels needs network compact"),
+        (MINIMAL + "train: {network: resnet50}", "pixels and points need network compact"),
+        (MINIMAL + "train: {network: alexnet}", "alexnet needs patch: 32"),
+        (MINIMAL + "tile: {size: 50}", "multiple of 16"),
+        (MINIMAL + "train: {rounds: 2}", "false-positives and 2 or more rounds go together"),
+        (MINIMAL + "train: {samplers: [{pool: edges}]}", "train.samplers.0.pool"),
+        (MINIMAL + "tile: {mpp: null}\ntrain: {mpp: 0.5}", "mpp needs a tile.mpp"),
+        (MINIMAL + "evaluate: {post_processing: {vote: mean}}", "vote needs task tiles"),
+        (MINIMAL + "folds: 3\nsplit: {only_fold: 3}", "the last fold is 2"),
+        (MINIMAL + "labels: {classes: {a: [1], b: [1]}}", "1 means both a and b"),
+        (MINIMAL.replace("{}", "{post_processing: {objects: true}}"), "all runs vote or count"),
         (MINIMAL + "search: {vary: {rate: [1]}}", "rate: unknown key"),
         (MINIMAL + "name: b", "duplicate key"),
         (MINIMAL.replace("{}", "{alpha: 1}"), "need a distortion"),

@@ -2,7 +2,6 @@ import json
 from dataclasses import replace
 
 import numpy as np
-import pandas as pd
 import pytest
 import shapely
 from PIL import Image
@@ -12,8 +11,9 @@ from steadyslide.errors import SlideError
 from steadyslide.settings.data import BackgroundSettings, TileSettings
 from steadyslide.settings.labels import LabelSettings
 from steadyslide.tiles.cohort import Tiler, read_listing
+from steadyslide.tiles.labels import GAP
 from steadyslide.tiles.shards import TileStore
-from tests.models import scene
+from tests.models import dotted, scene
 from tests.slides.made import damage, write_svs
 
 
@@ -31,12 +31,16 @@ def tile(folder, entries, task="tiles", **settings):
     return tiler.tile_cohort(entries), read_listing(folder / "tiles")
 
 
+def counts(slide):
+    return slide.facts.classes["epithelium"], slide.facts.classes["other"]
+
+
 def test_only_tiles_wholly_inside_are_target_and_every_tile_is_accounted_for(tmp_path, entry):
     _, (slide,) = tile(tmp_path, [entry])
-    assert (slide.facts.planned, slide.facts.target, slide.facts.other) == (300, 6, 18 * 13 - 20)
+    assert (slide.facts.planned, *counts(slide)) == (300, 6, 18 * 13 - 20)
     assert slide.facts.rejected == {"background": 300 - 18 * 13, "partly covered": 14}
-    index = pd.read_parquet(tmp_path / "tiles" / slide.shard / "index.parquet")
-    assert set(zip(*index[index.label == 1][["x", "y"]].to_numpy().T, strict=True)) == {
+    index = np.load(tmp_path / "tiles" / slide.shard / "index.npy")
+    assert set(index[index["label"] == 1][["x", "y"]].tolist()) == {
         (x, y) for x in (96, 128, 160) for y in (96, 128)
     }
 
@@ -47,7 +51,7 @@ def test_the_thesis_labels_partly_covered_tiles_0_and_judges_background_by_tile(
     Image.fromarray(image).save(entry.slide)
     rule = BackgroundSettings(rule="thesis")
     _, (slide,) = tile(tmp_path, [entry], partly_covered="other", background=rule)
-    assert (slide.facts.target, slide.facts.other) == (6, 18 * 15 - 6)
+    assert counts(slide) == (6, 18 * 15 - 6)
     assert slide.facts.rejected == {"background": 30}
 
 
@@ -56,11 +60,11 @@ def test_stored_tiles_are_the_slides_own_pixels_and_labels(tmp_path, entry):
     store, image = TileStore.open([tmp_path / "tiles" / slide.shard], 32), scene()[0]
     target = np.zeros(image.shape[:2], bool)
     target[90:170, 90:200] = True
-    for row in store.index.itertuples():
+    for row in store.index:
         at = np.s_[row.row * 32 : row.row * 32 + 32, row.column * 32 : row.column * 32 + 32]
         assert (store.pixels(0, row.position) == image[at]).all()
         assert ((store.labels(0, row.position) == 1) == target[at]).all()
-    assert slide.facts.target == 80 * 110
+    assert counts(slide)[0] == 80 * 110
     assert len(list((tmp_path / "tiles" / slide.shard).iterdir())) == 4
 
 
@@ -81,7 +85,29 @@ def test_only_new_work_is_done_and_stale_shards_go(tmp_path, entry):
 
 def test_a_label_holds_for_the_whole_image(tmp_path, entry):
     _, (slide,) = tile(tmp_path, [replace(entry, annotation=None, label="Epithelium")])
-    assert (slide.facts.target, slide.facts.other) == (18 * 13, 0)
+    assert counts(slide) == (18 * 13, 0)
+
+
+def test_a_gap_is_taught_between_objects_that_touch_and_nowhere_else(tmp_path, entry):
+    image, numbers = dotted([(100, 96), (128, 96), (300, 200)], radius=16)
+    Image.fromarray(image).save(entry.slide)
+    Image.fromarray(numbers).save(tmp_path / "mask.png")
+    labels = LabelSettings(target=["*"])
+    tiler = Tiler(tmp_path / "tiles", "pixels", TileSettings(size=32, gap_um=4), labels)
+    tiler.tile_cohort([replace(entry, annotation=tmp_path / "mask.png")])
+    store = TileStore.open([tmp_path / "tiles" / read_listing(tmp_path / "tiles")[0].shard], 32)
+    gaps = [
+        (32 * row.column + x, 32 * row.row + y)
+        for row in store.index
+        for y, x in np.argwhere(store.labels(0, row.position) == GAP)
+    ]
+    assert len(gaps) > 3 * 15  # the discs share a chord of 15 px, at x = 114
+    assert all(abs(x - 114) <= 3 and abs(y - 96) <= 14 for x, y in gaps)
+
+
+def test_native_pixels_need_no_pixel_size(tmp_path, entry):
+    _, (slide,) = tile(tmp_path, [replace(entry, mpp=None)], mpp=None)
+    assert (slide.facts.planned, slide.facts.mpp, counts(slide)[0]) == (300, None, 6)
 
 
 def test_damaged_tiles_are_rejected_by_name(tmp_path, entry):
@@ -100,4 +126,4 @@ def test_a_slide_without_pixel_size_stops_tiling_and_leaves_no_part(tmp_path, en
 def test_a_label_for_a_pixel_model_ends_at_the_glass(tmp_path, entry):
     Image.fromarray(scene()[0][8:-8, 8:-8]).save(entry.slide)  # so that tiles straddle the edge
     _, (slide,) = tile(tmp_path, [replace(entry, annotation=None, label="epithelium")], "pixels")
-    assert slide.facts.target == pytest.approx(576 * 416, rel=0.04)
+    assert counts(slide)[0] == pytest.approx(576 * 416, rel=0.04)

@@ -1,4 +1,3 @@
-import hashlib
 import pickle
 import sys
 
@@ -8,34 +7,35 @@ import pytest
 import tensorflow as tf
 
 from steadyslide.errors import TrainingError
-from steadyslide.inference.bundle import Bundle
-from steadyslide.inference.card import ModelCard
 from steadyslide.settings.training import RunSettings, TrainSettings
-from steadyslide.training.export import export_graph, window_of
 from steadyslide.training.fitting import Job, best_epoch, fit
-from steadyslide.training.networks import build_network, load_start_weights
+from steadyslide.training.layout import Layout
+from steadyslide.training.networks.building import build_network, load_start_weights
 from tests.commands import run
 from tests.models import scene
+from tests.training.exported import bundle_of
 
 STABILITY = RunSettings(alpha=1, distortion="stain", supervise="both")
 
 
 def job(store, task="tiles", seed=0, run=STABILITY, **train):
     small = {"network": "five-conv", "width": 4, "epochs": 3, "steps_per_epoch": 6, "batch_size": 8}
-    return Job("test", task, 1.0, store, store, TrainSettings(**small | train), run, seed)
+    settings = TrainSettings(**small | train)
+    return Job("test", Layout.of(task, store.size, settings), store, store, settings, run, seed)
+
+
+def tile_network(size, **settings):
+    return build_network(
+        Layout.of("tiles", size, TrainSettings(**settings)), TrainSettings(**settings)
+    )
 
 
 def weights(network):
     return np.concatenate([values.ravel() for values in network.get_weights()])
 
 
-def bundle_of(network, task, size, settings):
-    graph, window = export_graph(network), window_of(task, size, settings)
-    sha256 = hashlib.sha256(graph).hexdigest()
-    card = ModelCard(
-        name="a", task=task, classes=["a", "b"], mpp=1, window=window, onnx_sha256=sha256
-    )
-    return Bundle(card, graph)
+def without_times(history):
+    return [epoch | {"seconds": 0} for epoch in history]
 
 
 def test_the_seed_decides_the_result_also_across_an_interruption(store_of, tmp_path):
@@ -49,11 +49,12 @@ def test_the_seed_decides_the_result_also_across_an_interruption(store_of, tmp_p
         fit(job(store), tmp_path / "resumed", interrupt)
     resumed, resumed_history = fit(job(store), tmp_path / "resumed", seen.append)
     assert [epoch["epoch"] for epoch in seen] == [2, 3]
-    assert resumed_history == history
+    assert without_times(resumed_history) == without_times(history)
     assert np.array_equal(weights(resumed), weights(whole))
     finished, _ = fit(job(store), tmp_path / "resumed", interrupt)
     assert np.array_equal(weights(finished), weights(whole))
-    assert fit(job(store, seed=1), tmp_path / "other", lambda _: None)[1] != history
+    other, _ = fit(job(store, seed=1), tmp_path / "other", lambda _: None)
+    assert not np.array_equal(weights(other), weights(whole))
 
 
 def test_the_pixel_network_learns_and_its_export_needs_no_more_than_its_halo(store_of, tmp_path):
@@ -61,14 +62,32 @@ def test_the_pixel_network_learns_and_its_export_needs_no_more_than_its_halo(sto
     pixel_job = job(store_of("pixels", 64), "pixels", run=RunSettings(), **settings)
     network, history = fit(pixel_job, tmp_path, lambda _: None)
     assert best_epoch(history)["val_bce"] < 0.3 < history[0]["loss"]
-    bundle = bundle_of(network, "pixels", 64, pixel_job.settings)
+    bundle = bundle_of(network, pixel_job.layout, pixel_job.settings)
     image = scene()[0][None]
     whole = bundle.logits(image)
-    assert np.allclose(whole, network.predict_on_batch(np.float32(image))[..., 0], atol=1e-3)
+    assert np.allclose(whole, network.predict_on_batch(np.float32(image)), atol=1e-3)
     halo = bundle.card.window.halo
     part = bundle.logits(image[:, 192 - halo : 256 + halo, 256 - halo : 320 + halo])
     core = np.s_[halo // 2 : -halo // 2]
     assert np.allclose(part[0, core, core], whole[0, 96:128, 128:160], atol=1e-5)
+
+
+def test_a_second_round_draws_the_first_ones_false_positives_also_when_resumed(store_of, tmp_path):
+    paper = {"network": "alexnet", "patch": 32, "optimizer": "adagrad", "validation_tiles": 8}
+    samplers = [{"pool": "target"}, {"pool": "false-positives"}]
+    two_rounds = job(
+        store_of("pixels", 64), "pixels", 0, RunSettings(), rounds=2, samplers=samplers, **paper
+    )
+    whole, _ = fit(two_rounds, tmp_path / "whole", lambda _: None)
+
+    def interrupt(epoch):
+        if epoch["epoch"] == 2:  # the second round has another epoch to go
+            raise KeyboardInterrupt
+
+    with pytest.raises(KeyboardInterrupt):
+        fit(two_rounds, tmp_path / "resumed", interrupt)
+    assert (tmp_path / "resumed/round-1/1.npy").exists()
+    assert np.array_equal(weights(fit(two_rounds, tmp_path / "resumed", print)[0]), weights(whole))
 
 
 def test_the_best_epoch_is_kept_and_not_the_last(store_of, tmp_path, monkeypatch):
@@ -78,7 +97,7 @@ def test_the_best_epoch_is_kept_and_not_the_last(store_of, tmp_path, monkeypatch
         snapshots.append(weights(network))
         return next(scores)
 
-    monkeypatch.setattr("steadyslide.training.fitting._validation_bce", scripted)
+    monkeypatch.setattr("steadyslide.training.fitting.validation_bce", scripted)
     network, _ = fit(job(store_of("tiles"), run=RunSettings()), tmp_path, lambda _: None)
     assert [np.array_equal(weights(network), one) for one in snapshots] == [False, True, False]
 
@@ -97,7 +116,7 @@ def test_every_architecture_trains(store_of, tmp_path, name):
     few = {"epochs": 1, "steps_per_epoch": 3, "batch_size": 2, "validation_tiles": 2}
     tile_job = job(store, network=name, optimizer="sgd", learning_rate=1e-4, **few)
     keras.utils.set_random_seed(0)
-    start = build_network("tiles", 80, tile_job.settings).get_weights()[-2]
+    start = build_network(tile_job.layout, tile_job.settings).get_weights()[-2]
     tf.config.run_functions_eagerly(True)  # three steps take less time than tracing them
     try:
         network, _ = fit(tile_job, tmp_path, lambda _: None)
@@ -106,19 +125,18 @@ def test_every_architecture_trains(store_of, tmp_path, name):
     assert not np.array_equal(network.get_weights()[-2], start)
     if name in ("compact", "inception-v3"):  # exporting the other two takes minutes
         tiles = np.stack([store.pixels(0, 0), store.pixels(0, 40)])
-        exported = bundle_of(network, "tiles", 80, tile_job.settings).logits(tiles)
-        expected = network.predict_on_batch(np.float32(tiles))[..., 0]
+        exported = bundle_of(network, tile_job.layout, tile_job.settings).logits(tiles)
+        expected = network.predict_on_batch(np.float32(tiles))
         assert np.allclose(exported, expected, atol=1e-3, rtol=1e-3)
 
 
 def test_training_starts_from_a_runs_weights_or_an_applications(tmp_path):
     path = tmp_path / "start.weights.h5"
-    small = TrainSettings(network="five-conv", width=4)
-    source, target = build_network("tiles", 32, small), build_network("tiles", 32, small)
+    source, target = (tile_network(32, network="five-conv", width=4) for _ in range(2))
     source.save_weights(path)
     load_start_weights(target, path)
     assert np.array_equal(weights(source), weights(target))
-    resnet = build_network("tiles", 32, TrainSettings(network="resnet50"))
+    resnet = tile_network(32, network="resnet50")
     with pytest.raises(TrainingError, match=r"Cannot start from .*start.weights.h5"):
         load_start_weights(resnet, path)
     published = keras.applications.ResNet50(include_top=False, weights=None)
@@ -146,5 +164,5 @@ def test_two_devices_give_one_devices_result(store_of, tmp_path):
     (tmp_path / "job").write_bytes(pickle.dumps(shared))
     run(sys.executable, "-c", TWO_DEVICES, cwd=tmp_path)
     (one, one_history), (two, two_history) = pickle.loads((tmp_path / "results").read_bytes())
-    assert two_history[0] == pytest.approx(one_history[0], rel=1e-3)
+    assert without_times(two_history)[0] == pytest.approx(without_times(one_history)[0], rel=1e-3)
     assert all(np.allclose(a, b, atol=1e-3) for a, b in zip(one, two, strict=True))

@@ -20,9 +20,16 @@ def test_kl_sums_over_both_outcomes_and_runs_from_clean_to_distorted():
 
 
 def test_bce_leaves_out_what_is_unlabelled():
-    targets = per_image_of_batch(np.float32([[[[1, 0], [0, 1], [0, 0]]]]))
+    targets = per_image_of_batch(np.float32([[[[0, 1], [1, 0], [0, 0]]]]))
     expected = -(math.log(0.8) + math.log(0.7)) / 2
     assert float(cross_entropy(logits(0.8, 0.3, 0.001), targets)) == pytest.approx(expected, 1e-5)
+
+
+def test_several_classes_are_scored_against_other():
+    q, distorted = np.float32([0.2, 0.5, 0.3]), np.float32([0.6, 0.1, 0.3])
+    ours, theirs = (np.log(one[1:] / one[0]).reshape(1, 1, 1, 2) for one in (q, distorted))
+    assert float(cross_entropy(ours, np.float32([[[[0, 0, 1]]]]))) == pytest.approx(-math.log(0.3))
+    assert float(divergence(ours, theirs)) == pytest.approx((q * np.log(q / distorted)).sum(), 1e-5)
 
 
 KL = 0.8 * math.log(0.8 / 0.5) + 0.2 * math.log(0.2 / 0.5)
@@ -45,5 +52,5 @@ def test_each_kind_of_run_has_its_loss(run, expected):
     run = RunSettings(**run)
     model = StabilityModel(keras.Sequential([keras.layers.Identity()]), run, Erase())
     batch = {"rgb": logits(0.8), "alpha": np.float32([run.alpha])}
-    loss = model.compute_loss(batch, np.float32([[[[1, 0]]]]), model(batch))
+    loss = model.compute_loss(batch, np.float32([[[[0, 1]]]]), model(batch))
     assert float(loss) == pytest.approx(expected, 1e-5)

@@ -1,5 +1,7 @@
 """The commands, and the one place where errors become messages."""
 
+import atexit
+import gc
 import logging
 import os
 import signal
@@ -38,6 +40,9 @@ def _options(version: Annotated[bool, typer.Option("--version", help="Print it."
 
 
 def main() -> None:
+    # Imports and graph tracing make millions of objects that live on, and would be scanned often.
+    gc.set_threshold(100_000)
+    atexit.register(gc.freeze)
     os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "3")
     handler = logging.StreamHandler()
     handler.setFormatter(logging.Formatter("Warning: %(message)s"))

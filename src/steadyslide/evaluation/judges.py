@@ -98,7 +98,7 @@ class VoteJudge(CellJudge):
         winner = shares.argmax(keepdims=True).astype(np.uint8)
         self.tally.add(odds[None].astype(np.float32), np.array([true], np.uint8), winner)
         is_close = not vote or vote.lead < self.predictor.bundle.card.post_processing.close_vote
-        self.tally.totals.update(close=int(is_close), close_wrong=int(is_close and winner != true))
+        self.tally.totals.update(close=int(is_close), close_wrong=int(is_close and winner[0] != true))
 
 
 @dataclass

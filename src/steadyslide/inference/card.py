@@ -21,6 +21,7 @@ class Window(Settings):
     align: int = Field(ge=1, le=4096)  # inputs start and end on multiples of this
     halo: int = Field(ge=0, le=2048)  # context beyond this has no effect
     margin: int = Field(default=0, ge=0, le=2048)  # the rim of an input that has no output
+    block: int = Field(default=1536, ge=16, le=8192)  # how much of a slide to predict at once
 
     @model_validator(mode="after")
     def _cells_fit(self) -> Self:

@@ -15,7 +15,7 @@ from steadyslide.inference.raster import Raster
 
 # In mask pixels. Two outlines are √½ or more apart, so moving each by under half keeps them so.
 TOLERANCE = 0.35
-_TRACED_CELLS = 500_000  # per band; tracing takes some 40 bytes for each
+_TRACED_CELLS = 1_000_000  # per band; tracing takes some 40 bytes for each
 _RINGS_AT_ONCE = 20_000
 
 Line = NDArray[np.float64]
@@ -35,10 +35,16 @@ def trace_outlines(bands: Iterable[Mask], grid: Grid) -> Iterator[Geometries]:
     above, top, limit = blank, -1, _RINGS_AT_ONCE
     for band in chain(bands, [blank]):
         # Neighbouring bands share a row, so that their lines meet end to end.
-        lines = _trace(np.concatenate([above, band]), top)
-        closed, cut = _joined(cut + lines)
-        if closed:
-            rings.append(_simplified(closed, grid))
+        points, starts = _trace(np.concatenate([above, band]), top)
+        lengths = np.diff(starts)
+        is_closed = (points[starts[:-1]] == points[starts[1:] - 1]).all(1)
+        ends = zip(starts[:-1][~is_closed].tolist(), starts[1:][~is_closed].tolist(), strict=True)
+        joined, cut = _joined(cut + [points[start:stop].copy() for start, stop in ends])
+        if joined or is_closed.any():
+            whole = np.concatenate([points[np.repeat(is_closed, lengths)], *joined])
+            rings.append(
+                _simplified(whole, [*lengths[is_closed].tolist(), *map(len, joined)], grid)
+            )
         above, top = band[-1:], top + len(band)
         if rings and (band is blank or sum(map(len, rings)) > limit):
             polygons, waiting = _nested(np.concatenate(rings))
@@ -46,16 +52,19 @@ def trace_outlines(bands: Iterable[Mask], grid: Grid) -> Iterator[Geometries]:
             yield polygons
 
 
-def _trace(rows: Mask, top: int) -> list[Line]:
-    """Return lines that run anticlockwise around the mask, and clockwise around its holes."""
+def _trace(rows: Mask, top: int) -> tuple[Line, NDArray[np.int64]]:
+    """Return the points of all lines, and where each starts and the last one ends.
+
+    Lines run anticlockwise around the mask, and clockwise around its holes.
+    """
     left, _, width, _ = cv2.boundingRect(rows.view(np.uint8))
     if not width:
-        return []
+        return np.empty((0, 2)), np.zeros(1, np.int64)
     framed = np.pad(rows[:, left : left + width], ((0, 0), (1, 1)))
     lines: Any = contour_generator(z=framed, line_type=LineType.ChunkCombinedOffset).lines(0.5)
     (points,), (starts,) = lines
     points += (left - 0.5, top + 0.5)
-    return np.split(points, starts[1:-1])
+    return points, starts.astype(np.int64)
 
 
 def _joined(lines: list[Line]) -> tuple[list[Line], list[Line]]:
@@ -75,9 +84,8 @@ def _joined(lines: list[Line]) -> tuple[list[Line], list[Line]]:
     return closed, cut
 
 
-def _simplified(lines: list[Line], grid: Grid) -> Geometries:
-    numbers = np.repeat(np.arange(len(lines)), [len(line) for line in lines])
-    rings: Any = shapely.linearrings(np.concatenate(lines), indices=numbers)
+def _simplified(points: Line, lengths: list[int], grid: Grid) -> Geometries:
+    rings: Any = shapely.linearrings(points, indices=np.repeat(np.arange(len(lengths)), lengths))
     is_shell = shapely.is_ccw(rings)
     # Normalising moves a ring's start to its lowest corner, whichever band it began in.
     rings = shapely.normalize(rings)

@@ -21,7 +21,6 @@ from steadyslide.slides.slide import Slide
 from steadyslide.slides.tissue import Tissue
 from steadyslide.tiles.labels import is_background
 
-BLOCK_SIDE = 1536
 _TILE_BATCH = 8  # larger batches fall out of the processor's cache
 _NEVER = -15  # a logit
 
@@ -56,10 +55,10 @@ class Predictor:
     def cells(self) -> Grid:
         return self.grid.coarsened(self.bundle.card.window.cell)
 
-    def blocks(self, side: int = BLOCK_SIDE) -> list[Box]:
-        """Return boxes of cells that cover the slide, each about `side` input pixels wide."""
+    def blocks(self, side: int | None = None) -> list[Box]:
+        """Return boxes of cells that cover the slide, each a block or `side` input pixels wide."""
         window = self.bundle.card.window
-        aligned = max(side // window.align, 1) * window.align
+        aligned = max((side or window.block) // window.align, 1) * window.align
         return list(self.cells.box.blocks(aligned // window.cell))
 
     def may_hold_tissue(self, block: Box) -> bool:

@@ -13,7 +13,7 @@ from steadyslide.geometry import Box, Grid, Mask, Pixels
 from steadyslide.inference.bundle import Bundle
 from steadyslide.inference.card import ModelCard
 from steadyslide.inference.familiarity import out_of_domain
-from steadyslide.inference.predict import BLOCK_SIDE, Predictor
+from steadyslide.inference.predict import Predictor
 from steadyslide.inference.raster import Raster
 from steadyslide.inference.voting import Ballots, Vote, cast_ballots
 from steadyslide.slides.slide import Slide
@@ -68,7 +68,7 @@ def segment_slide(
     tissue: Tissue,
     bundle: Bundle,
     roi: Truth | None = None,
-    block_side: int = BLOCK_SIDE,
+    block_side: int | None = None,
 ) -> Segmentation:
     card = bundle.card
     predictor = Predictor(slide, tissue, bundle, slide.grid(card.mpp))

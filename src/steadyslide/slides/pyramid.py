@@ -15,7 +15,7 @@ log = logging.getLogger(__name__)
 
 # Pixels of a layer that are held at once, and that are kept for the next, overlapping block.
 MAX_SOURCE_SIDE = 4096
-CACHE_PIXELS = 8_000_000
+CACHE_PIXELS = 12_000_000
 
 
 class Pyramid:

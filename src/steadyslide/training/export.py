@@ -5,18 +5,20 @@ import keras
 from steadyslide.inference.card import Window
 from steadyslide.settings.training import TrainSettings
 from steadyslide.training.layout import Layout
-from steadyslide.training.networks.building import reach
+from steadyslide.training.networks.building import block_side, reach
 
 _OPSET = 17
 
 
 def window_of(layout: Layout, settings: TrainSettings) -> Window:
+    block = {} if layout.task == "tiles" else {"block": block_side(layout, settings)}
     return Window(
         size=layout.side,
         cell=layout.cell,
         align=layout.align,
         halo=reach(layout, settings),
         margin=layout.margin,
+        **block,
     )
 
 

@@ -19,6 +19,7 @@ tile:
 
 validate:
   min_class_share: 0.05
+  min_annotation_on_tissue: 0.5  # a wide lumen is glass
 
 train:
   network: compact

@@ -1,5 +1,6 @@
 """A run's network, put together from an encoder and a head."""
 
+import math
 import warnings
 from collections.abc import Callable
 from pathlib import Path
@@ -17,6 +18,7 @@ from steadyslide.training.networks import alexnet, compact, resnet
 Tensor = Any
 
 _POINT_PRIOR = -2.5  # a logit: most cells hold no point, and saying so at first saves steps
+_LARGEST_ACTIVATION = 22_000_000  # values; ONNX Runtime then holds some 260 MB
 
 _APPLICATIONS: dict[str, tuple[Callable[..., Any], Callable[[Tensor], Tensor]]] = {
     "inception-v3": (keras.applications.InceptionV3, lambda rgb: rgb / 127.5 - 1),
@@ -56,6 +58,13 @@ def reach(layout: Layout, settings: TrainSettings) -> int:
         compact.encoder_reach(settings) if is_compact else resnet.encoder_reach(settings.coarsest)
     )
     return -(-(encoder + compact.decoder_reach(settings)) // layout.align) * layout.align
+
+
+def block_side(layout: Layout, settings: TrainSettings) -> int:
+    """Return the largest block whose activations stay within one thread's share of memory."""
+    per_pixel = {"alexnet": 32, "resnet18": 16}.get(settings.network, max(settings.width / 4, 4))
+    context = 2 * (reach(layout, settings) + layout.margin)
+    return max(math.isqrt(int(_LARGEST_ACTIVATION / per_pixel)) - context, 256) // 64 * 64
 
 
 def load_start_weights(network: keras.Model, path: Path) -> None:

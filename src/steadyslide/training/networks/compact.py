@@ -6,11 +6,11 @@ from keras import layers, ops
 
 from steadyslide.settings.fit import NORM_STRIDE
 from steadyslide.settings.training import TrainSettings
+from steadyslide.training.networks.local_norm import NORM_CELLS, LocalNorm
 
 Tensor = Any
 Scales = dict[int, Tensor]  # features by their stride
 
-_NORM_CELLS = 7
 # By stride: channels as a multiple of the width, and the convolutions after the one that halves.
 _STAGES = {4: (2, 1), 8: (4, 1), 16: (6, 2), 32: (8, 1)}
 _DECODER_WIDTHS = {2: 1, 4: 2, 8: 3, 16: 4}
@@ -19,7 +19,7 @@ _DECODER_WIDTHS = {2: 1, 4: 2, 8: 3, 16: 4}
 def encode(rgb: Tensor, settings: TrainSettings) -> Scales:
     # In log space, a scanner's brightness is an offset and its gamma a gain: both cancel out.
     density = ops.log(rgb / 255 + 0.05)
-    features = _normalise_locally(density) if settings.local_norm else density
+    features = LocalNorm(dtype="float32")(density) if settings.local_norm else density
     scales = {2: _convolve(features, settings.width, kernel=4, strides=2)}
     for stride, (factor, depth) in _STAGES.items():
         if stride <= settings.coarsest:
@@ -33,7 +33,7 @@ def encode(rgb: Tensor, settings: TrainSettings) -> Scales:
 def encoder_reach(settings: TrainSettings) -> int:
     stages = [(s, depth) for s, (_, depth) in _STAGES.items() if s <= settings.coarsest]
     convolutions = 1 + sum(stride // 2 + depth * stride for stride, depth in stages)
-    return convolutions + settings.local_norm * (_NORM_CELLS + 1) * NORM_STRIDE // 2
+    return convolutions + settings.local_norm * (NORM_CELLS + 1) * NORM_STRIDE // 2
 
 
 def decode(scales: Scales, settings: TrainSettings) -> Tensor:
@@ -69,20 +69,3 @@ def _convolve(features: Tensor, channels: int, kernel: int = 3, strides: int = 1
     features = layers.Conv2D(channels, kernel, strides, "same", use_bias=False)(features)
     features = layers.BatchNormalization()(features)
     return layers.ReLU()(features)
-
-
-def _normalise_locally(image: Tensor) -> Tensor:
-    """Subtract each channel's mean over 112 px and divide by its deviation there."""
-
-    def local_mean(values: Tensor) -> Tensor:
-        cells = ops.average_pool(values, NORM_STRIDE, NORM_STRIDE)
-        return ops.average_pool(cells, _NORM_CELLS, 1, "same")
-
-    def enlarge(cells: Tensor) -> Tensor:
-        return layers.UpSampling2D(NORM_STRIDE, interpolation="bilinear", dtype="float32")(cells)
-
-    mean = local_mean(image)
-    variance = ops.relu(local_mean(image * image) - mean * mean)
-    # The floor keeps the noise of empty glass from being blown up into texture.
-    gain = 1 / ops.sqrt(variance + 0.05**2)
-    return (image - enlarge(mean)) * enlarge(gain)

@@ -1,0 +1,66 @@
+import json
+
+import numpy as np
+import pytest
+import shapely
+from PIL import Image
+
+from steadyslide.annotations.points import load_points
+from steadyslide.annotations.truth import UNLABELLED
+from steadyslide.errors import AnnotationError
+from steadyslide.settings.labels import LabelSettings
+from steadyslide.slides.slide import open_slide
+
+LABELS = LabelSettings(name="mitosis", other=["look-alike"], reviewed=["field"])
+
+
+@pytest.fixture
+def slide(tmp_path):
+    Image.new("RGB", (200, 100), "pink").save(tmp_path / "a.png")
+    with open_slide(tmp_path / "a.png", 1) as opened:
+        yield opened
+
+
+def written(folder, *shapes):
+    features = [
+        {"geometry": shapely.geometry.mapping(geometry), "properties": {"classification": name}}
+        for name, geometry in shapes
+    ]
+    (folder / "a.geojson").write_text(json.dumps(features))
+    return folder / "a.geojson"
+
+
+def test_points_and_the_centres_of_outlines_count_and_the_rest_keeps_its_meaning(tmp_path, slide):
+    path = written(
+        tmp_path,
+        ("Mitosis", shapely.MultiPoint([(10, 20), (30, 40)])),
+        ("mitosis", shapely.box(50, 50, 60, 70)),
+        ("look-alike", shapely.Point(80, 20)),
+        ("apoptosis", shapely.Point(100, 50)),
+        ("field", shapely.box(0, 0, 150, 100)),
+        ("mitosis", shapely.Point(260, 20)),
+    )
+    truth, grid = load_points(path, slide, LABELS, radius=4), slide.grid(1)
+    assert truth.points.xy.tolist() == [[10, 20], [30, 40], [55, 60], [260, 20]]
+    assert (truth.unknown_names, truth.outside) == (["apoptosis"], ["feature 6 (mitosis)"])
+    codes = truth.window(grid, grid.box)
+    assert (codes == 1).sum() == pytest.approx(3 * np.pi * 16, rel=0.1)
+    assert (codes[20, 80], codes[50, 100], codes[50, 170]) == (0, UNLABELLED, UNLABELLED)
+
+
+def test_each_dot_of_a_smaller_mask_is_one_point_also_on_a_blocks_border(
+    tmp_path, slide, monkeypatch
+):
+    monkeypatch.setattr("steadyslide.annotations.points._BLOCK", 16)
+    mask = np.zeros((50, 100), np.uint8)
+    mask[3, 4] = mask[14:18, 30:34] = 255
+    Image.fromarray(mask).save(tmp_path / "dots.png")
+    truth = load_points(tmp_path / "dots.png", slide, LABELS, radius=4)
+    assert truth.points.xy.tolist() == [[9, 7], [64, 32]]
+
+
+def test_a_point_without_a_class_is_the_target_only_if_there_is_one(tmp_path, slide):
+    path = written(tmp_path, (None, shapely.Point(10, 20)))
+    assert load_points(path, slide, LABELS, 4).points.classes.tolist() == [1]
+    with pytest.raises(AnnotationError, match=r"a.geojson has shapes without a class"):
+        load_points(path, slide, LabelSettings(classes={"a": [], "b": []}), 4)
