@@ -11,6 +11,7 @@ import typer
 from steadyslide.cli.app import app
 from steadyslide.settings.base import Settings
 from steadyslide.settings.params import Params
+from steadyslide.settings.sampling import Sampler
 from steadyslide.settings.training import RunSettings
 from tests.commands import ROOT, run
 
@@ -36,7 +37,7 @@ def defaults(kind, prefix=""):
 
 def test_every_setting_is_listed_with_its_default():
     sections = [field.default for field in Params.model_fields.values()]
-    kinds = [RunSettings, *(type(one) for one in sections if isinstance(one, Settings))]
+    kinds = [RunSettings, Sampler, *(type(one) for one in sections if isinstance(one, Settings))]
     rows = [row for kind in kinds for row in defaults(kind)]
     assert len(rows) > 50
     assert [row for row in rows if row not in page("settings.md")] == []

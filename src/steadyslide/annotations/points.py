@@ -60,7 +60,7 @@ def load_points(path: Path, slide: Slide, labels: LabelSettings, radius: float) 
     if annotation_format(path) == MASK:
         regions = load_truth(path, slide, labels)
         marks = _dots(regions, RasterMask(path).grid_on(slide))
-        unknown, outside = regions.unknown_names, []
+        unknown, outside = regions.unknown_names, regions.outside
     else:
         regions, marks, unknown, outside = _drawn(path, slide, labels)
     xy, codes = marks[:, :2], marks[:, 2].astype(np.uint8)
@@ -113,7 +113,7 @@ def _dots(truth: Truth, grid: Grid) -> Vertices:
         dots = ((objects > 0) & ~seams(objects)).view(np.uint8)
         count, parts, _, centres = cv2.connectedComponentsWithStats(dots, connectivity=8)
         classes = np.zeros(count)
-        classes[parts] = codes
+        classes[np.asarray(parts, np.intp)] = codes
         xy = centres + np.array([area.x, area.y]) + 0.5
         own = ((xy >= block[:2]) & (xy < (block.right, block.bottom))).all(1)
         own[0] = False

@@ -85,7 +85,7 @@ def _field(
     rows, columns = (((np.arange(n) + 0.5) * shrink / cell).astype(int) for n in size[::-1])
 
     def enlarged(cells: NDArray[Any]) -> NDArray[Any]:
-        return cells.take(rows, 0, mode="clip").take(columns, 1, mode="clip")
+        return np.asarray(cells.take(rows, 0, mode="clip").take(columns, 1, mode="clip"))
 
     def ringed(picture: Pixels, points: NDArray[np.float64]) -> Pixels:
         cells = points[:, :2] / (predictor.cells.scale_x, predictor.cells.scale_y) - block[:2]

@@ -95,10 +95,12 @@ class VoteJudge(CellJudge):
         vote = Vote.of(self._ballots)
         shares = vote.shares if vote else np.eye(len(self.tally.confusion))[OTHER]
         odds = np.log(shares[1:] + _LEAST_SHARE) - np.log(shares[0] + _LEAST_SHARE)
-        winner = shares.argmax(keepdims=True).astype(np.uint8)
+        winner = np.array([shares.argmax()], np.uint8)
         self.tally.add(odds[None].astype(np.float32), np.array([true], np.uint8), winner)
         is_close = not vote or vote.lead < self.predictor.bundle.card.post_processing.close_vote
-        self.tally.totals.update(close=int(is_close), close_wrong=int(is_close and winner[0] != true))
+        self.tally.totals.update(
+            close=int(is_close), close_wrong=int(is_close and winner[0] != true)
+        )
 
 
 @dataclass
@@ -145,4 +147,4 @@ def true_points(
     x, y = (at.clip(0, np.ceil(last) - 1).astype(int) - block[:2]).T
     own = np.flatnonzero((x >= 0) & (x < block.width) & (y >= 0) & (y < block.height))
     own = own[labels[y[own], x[own]] != UNLABELLED]
-    return np.c_[truth.points.xy[own], truth.points.classes[own]]
+    return np.column_stack([truth.points.xy[own], truth.points.classes[own]])

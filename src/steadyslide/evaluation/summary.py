@@ -47,7 +47,9 @@ def domain_metrics(scores: pd.DataFrame) -> Metrics:
         errors = [metrics.calibration_error(pooled_histogram(s)) for _, s in scores.groupby("seed")]
         other, *targets = counts.sum(1)
         found |= {
-            "f1_all_target": number(metrics.f1(*targets, other, 0)) if len(targets) == 1 else None,
+            "f1_all_target": number(metrics.f1(targets[0], other, 0))
+            if len(targets) == 1
+            else None,
             "specificity": number(metrics.ratio(counts[0, 0], other)),
             "calibration_error": number(np.mean(errors)),
             "slide_auc_mean": number(slide_auc.mean()),

@@ -36,7 +36,9 @@ class Tally:
 
     def confuse(self, truth: Any, called: Any) -> None:
         pairs = np.asarray(truth, np.intp) * len(self.confusion) + called
-        self.confusion.flat += np.bincount(pairs, minlength=self.confusion.size)
+        self.confusion += np.bincount(pairs, minlength=self.confusion.size).reshape(
+            self.confusion.shape
+        )
 
     def score(self) -> Score:
         """Only bins in use are kept: a cohort of single patches fills one for each."""

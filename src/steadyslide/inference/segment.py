@@ -1,5 +1,6 @@
 """A model's probability and mask over a whole slide, in bounded memory."""
 
+import math
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
@@ -21,6 +22,7 @@ from steadyslide.slides.tissue import Tissue
 
 # A tile's class is drawn on finer cells, so that the map ends close to where the slide does.
 _TILE_MAP_CELL = 8
+_ONE_THREADS_SIDE = 768
 
 
 @dataclass(frozen=True)
@@ -55,6 +57,14 @@ class _Drawn(NamedTuple):
     layers: Pixels  # probability, class and tissue, on the map
     points: NDArray[np.float64]
     ballots: Ballots | int
+
+
+def _shared_side(predictor: Predictor) -> int:
+    """Return the side of a block; an image of few blocks gets even ones, to keep threads busy."""
+    window, grid = predictor.bundle.card.window, predictor.grid
+    longest = max(grid.width, grid.height)
+    across = max(math.ceil(longest / window.block), 2 if longest > _ONE_THREADS_SIDE else 1)
+    return math.ceil(longest / across / window.align) * window.align
 
 
 def mask_values(card: ModelCard) -> Pixels:
@@ -99,7 +109,7 @@ def segment_slide(
     probability, mask = Raster(grid), Raster(grid)
     tissue_cells, class_cells = 0, np.zeros(len(values), np.int64)
     found, ballots = [np.empty((0, 4))], np.zeros((2, len(values)))
-    blocks = predictor.blocks(block_side)
+    blocks = predictor.blocks(block_side or _shared_side(predictor))
     with progress(slide.path.name, len(blocks)) as advance:
         for place, drawn in in_threads(draw, blocks):
             layers: Any = drawn.layers if drawn else (0, 0)

@@ -1,5 +1,6 @@
 """The weights that a run starts from: a file of the project's, or one from Hugging Face."""
 
+import logging
 import re
 from pathlib import Path
 
@@ -26,9 +27,9 @@ def start_weights(project: Project, settings: TrainSettings) -> Path | None:
 
 def _download(address: re.Match[str]) -> Path:
     from huggingface_hub import hf_hub_download
-    from huggingface_hub.utils import logging
 
-    logging.set_verbosity_error()  # it would ask for a token, which a public file doesn't need
+    # It would ask for a token, which a public file doesn't need.
+    logging.getLogger("huggingface_hub").setLevel(logging.ERROR)
     try:
         return Path(
             hf_hub_download(address["model"], address["file"], revision=address["revision"])

@@ -29,7 +29,11 @@ class Chart:
 
     def outlines(self, compartment: Compartment) -> list[Polygon]:
         bands = self._compartments.bands(max(_TRACED_CELLS // self._grid.width, 1))
-        return trace_outlines((band == compartment for band in bands), self._grid)
+        return [
+            one
+            for some in trace_outlines((band == compartment for band in bands), self._grid)
+            for one in some
+        ]
 
     def compartments_around(self, shape: BaseGeometry, reach_um: float) -> Pixels:
         corners = np.reshape(shape.bounds, (2, 2)) + np.array([[-reach_um], [reach_um]])

@@ -87,7 +87,7 @@ def amount_figure(
     for name, rows in scores.items():
         amounts = slide_metrics(rows)[["true", "predicted"]].to_numpy().T
         amounts = amounts / (1 if are_points else confusions(rows).sum((1, 2)).clip(1))
-        axes.plot(*amounts, **looks[name] | {"linestyle": "", "marker": "o", "markersize": 3})
+        axes.plot(*amounts, "o", markersize=3, color=looks[name]["color"], label=name)
         most = max(most, amounts.max())
     return _with_diagonal(axes, "upper left", most)
 

@@ -56,7 +56,7 @@ class SlideFacts(BaseModel, frozen=True):
 
 
 class _Block(NamedTuple):
-    index: NDArray[Any]  # of all its tiles
+    tiles: NDArray[Any]  # a row of the index for each
     pixels: memoryview  # of those that are kept
     labels: memoryview
     classes: NDArray[np.int64]  # the kept pixels of each
@@ -80,7 +80,7 @@ def cut_slide(
         indexes, classes = [], np.zeros(256, np.int64)
         for run in in_threads(lambda run: [cutter.cut(block) for block in run.blocks(side)], runs):
             for block in run:
-                indexes.append(block.index)
+                indexes.append(block.tiles)
                 classes += block.classes
                 pixel_file.write(block.pixels)
                 if label_file:
@@ -210,8 +210,8 @@ class _Cutter:
             mpp=max(self.slide.require_mpp()) if self.settings.mpp else None,
             pixels_sha256=hashlib.sha256(self.tissue.overview.tobytes()).hexdigest(),
             planned=self.grid.coarsened(self.settings.size).box.area,
-            kept=np.count_nonzero(is_kept),
-            labelled=np.count_nonzero(index.label[is_kept] != UNLABELLED),
+            kept=int(is_kept.sum()),
+            labelled=int(np.sum(index.label[is_kept] != UNLABELLED)),
             rejected=Counter(index.reason[~is_kept].astype(str).tolist()),
             classes=classes,
             annotation_on_tissue=on_tissue / drawn if drawn else 1.0,

@@ -48,9 +48,10 @@ class Batches:
             shares = np.cumsum([sampler.share for sampler in samplers])
             # Evenly spaced draws keep every batch as close to the shares as its size allows.
             chosen = shares.searchsorted((np.arange(size) + rng.random()) * shares[-1] / size)
-            batch = [
-                self._example(rng, *self.pools[n].draw(rng), samplers[n].angles) for n in chosen
-            ]
+            batch = []
+            for number in chosen:
+                tile, spot = self.pools[number].draw(rng)
+                batch.append(self._example(rng, tile, spot, samplers[number].angles))
         else:
             picks = [self._pick(place) for place in range(step * size, (step + 1) * size)]
             batch = [self._example(rng, self._tiles[n], turn=self._turns[n]) for n in picks]

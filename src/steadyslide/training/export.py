@@ -28,6 +28,8 @@ def export_graph(network: keras.Model) -> bytes:
     import tf2onnx
 
     signature = [tf.TensorSpec(network.input_shape, tf.uint8, name="rgb")]
-    function = tf.function(lambda rgb: {"logits": network(tf.cast(rgb, tf.float32))})
+    function = tf.function(
+        lambda rgb: {"logits": network(tf.cast(rgb, tf.float32))}, autograph=False
+    )
     graph, _ = tf2onnx.convert.from_function(function, signature, opset=_OPSET)
     return bytes(graph.SerializeToString())

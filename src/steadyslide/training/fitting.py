@@ -111,8 +111,10 @@ def fit(
                 shuffle=False,
                 verbose=0,
             )
-    keras.config.set_dtype_policy("float32")
-    network = build_network(job.layout, settings)
+    network = model.network
+    if settings.precision != "float32" or model.replicas > 1:
+        keras.config.set_dtype_policy("float32")
+        network = build_network(job.layout, settings)
     network.load_weights(max(checkpoints.glob("epoch-*")) / _BEST)
     return network, history
 

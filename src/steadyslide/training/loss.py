@@ -38,7 +38,7 @@ def divergence(logits: Tensor, distorted_logits: Tensor) -> Tensor:
 
 def _log_probabilities(logits: Tensor) -> Tensor:
     if logits.shape[-1] == 1:  # the same, in a fraction of the time
-        return -ops.softplus(logits * np.float32([1, -1]))
+        return -ops.softplus(logits * np.array([1, -1], np.float32))
     return ops.log_softmax(ops.concatenate([ops.zeros_like(logits[..., :1]), logits], -1))
 
 

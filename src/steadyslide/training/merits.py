@@ -37,7 +37,7 @@ class Field:
 
     @cached_property
     def other(self) -> Mask:
-        return ~self.target & (self.labels != UNLABELLED)
+        return np.asarray(~self.target & (self.labels != UNLABELLED))
 
     @cached_property
     def grey(self) -> Pixels:

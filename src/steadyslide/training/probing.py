@@ -1,5 +1,7 @@
 """Asking a network in training how it does: on validation tiles, and on its own false alarms."""
 
+from typing import Any
+
 import cv2
 import keras
 import numpy as np
@@ -30,7 +32,7 @@ def target_probability(network: keras.Model, layout: Layout, squares: Pixels) ->
     side, margin = squares.shape[1], layout.margin
     seen = layout.side_covering(side) - 2 * margin
     method = cv2.INTER_AREA if layout.zoom > 1 else cv2.INTER_LINEAR
-    images = np.stack(
+    images: Any = np.stack(
         [
             cv2.resize(one, (seen, seen), interpolation=method)
             for one in squares.reshape(-1, side, side, 3)

@@ -43,7 +43,7 @@ runs:
     distortion: stain
     supervise: both
   stability:
-    alpha: 1
+    alpha: 0.25
     distortion: stain
     supervise: both
   tutorial:  # the paper's method, for as many steps

@@ -27,7 +27,7 @@ train:
   seeds: [0]
   epochs: 3
   steps_per_epoch: 400
-  batch_size: 24
+  batch_size: 28
   learning_rate: 0.002
 
 runs:
@@ -39,7 +39,7 @@ runs:
     distortion: stain
     supervise: both
   stability:
-    alpha: 1
+    alpha: 0.1  # more blurs the fine texture that tells the subtypes apart
     distortion: stain
     supervise: both
   tutorial:  # the paper's method, for as many steps

@@ -28,7 +28,7 @@ train:
   cell: 1
   seeds: [0]
   epochs: 3
-  steps_per_epoch: 500
+  steps_per_epoch: 800
   batch_size: 12
   learning_rate: 0.006
   validation_tiles: 128
@@ -42,7 +42,7 @@ runs:
     distortion: stain
     supervise: both
   stability:
-    alpha: 1
+    alpha: 0.25
     distortion: stain
     supervise: both
   tutorial:  # the paper's method, for as many steps

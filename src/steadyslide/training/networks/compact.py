@@ -38,7 +38,8 @@ def encoder_reach(settings: TrainSettings) -> int:
 
 def decode(scales: Scales, settings: TrainSettings) -> Tensor:
     """Return features at twice the stride of the output's cells."""
-    stride, features = settings.coarsest, scales[settings.coarsest]
+    stride: int = settings.coarsest
+    features = scales[stride]
     while stride > 2 * settings.cell:
         stride //= 2
         is_last = stride == 2 * settings.cell

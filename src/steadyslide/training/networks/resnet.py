@@ -10,8 +10,8 @@ from safetensors.numpy import load_file
 
 Tensor = Any
 
-_IMAGENET_MEAN = np.float32([0.485, 0.456, 0.406]) * 255
-_IMAGENET_DEVIATION = np.float32([0.229, 0.224, 0.225]) * 255
+_IMAGENET_MEAN = np.array([0.485, 0.456, 0.406], np.float32) * 255
+_IMAGENET_DEVIATION = np.array([0.229, 0.224, 0.225], np.float32) * 255
 _STRIDES = (4, 8, 16, 32)
 _NORM_KEYS = ("weight", "bias", "running_mean", "running_var")
 _PREFIX = "timm."
