@@ -225,6 +225,7 @@ stages:
       - src/steadyslide/settings
       - src/steadyslide/files.py
       - src/steadyslide/geometry.py
+    params: [evaluate]
     outs:
       - reports/index.html
 

@@ -9,6 +9,7 @@ import pytest
 import typer
 
 from steadyslide.cli.app import app
+from steadyslide.pipeline.scaffold import recipes
 from steadyslide.settings.base import Settings
 from steadyslide.settings.params import Params
 from steadyslide.settings.sampling import Sampler
@@ -41,6 +42,13 @@ def test_every_setting_is_listed_with_its_default():
     rows = [row for kind in kinds for row in defaults(kind)]
     assert len(rows) > 50
     assert [row for row in rows if row not in page("settings.md")] == []
+
+
+def test_init_names_every_recipe():
+    (option,) = (
+        p for p in typer.main.get_command(app).commands["init"].params if p.name == "recipe"
+    )
+    assert sorted(option.help.rstrip(".").split(", ")) == recipes()
 
 
 def test_every_command_is_listed():

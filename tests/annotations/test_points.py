@@ -10,6 +10,7 @@ from steadyslide.annotations.truth import UNLABELLED
 from steadyslide.errors import AnnotationError
 from steadyslide.settings.labels import LabelSettings
 from steadyslide.slides.slide import open_slide
+from tests.models import dotted
 
 LABELS = LabelSettings(name="mitosis", other=["look-alike"], reviewed=["field"])
 
@@ -57,6 +58,24 @@ def test_each_dot_of_a_smaller_mask_is_one_point_also_on_a_blocks_border(
     Image.fromarray(mask).save(tmp_path / "dots.png")
     truth = load_points(tmp_path / "dots.png", slide, LABELS, radius=4)
     assert truth.points.xy.tolist() == [[9, 7], [64, 32]]
+
+
+def test_numbered_dots_that_touch_at_a_slant_stay_two(tmp_path, slide):
+    Image.fromarray(dotted([(50, 50), (57, 57)], 6, 200, 100)[1]).save(tmp_path / "dots.png")
+    truth = load_points(tmp_path / "dots.png", slide, LabelSettings(target=["*"]), radius=4)
+    assert np.abs(truth.points.xy - [[50, 50], [57, 57]]).max() < 1
+
+
+@pytest.mark.parametrize(
+    ("shape", "message"),
+    [
+        ((None, shapely.box(0, 0, 190, 90)), "feature 1 is too large to be one object"),
+        (("mitosis", shapely.LineString([(5, 5), (9, 9)])), "marks no object"),
+    ],
+)
+def test_a_frame_is_no_object_and_lines_do_not_pass_for_none(tmp_path, slide, shape, message):
+    with pytest.raises(AnnotationError, match=message):
+        load_points(written(tmp_path, shape), slide, LABELS, 4)
 
 
 def test_a_point_without_a_class_is_the_target_only_if_there_is_one(tmp_path, slide):

@@ -55,7 +55,8 @@ def test_an_annotation_does_not_leave_its_folder_for_another_case(tmp_path):
     [
         (["CLL/a.tif", "FL/a.tif"], [("CLL", None, None), ("FL", None, None)]),
         (["8863/0/a.png", "9022/1/a.png"], [("0", "8863", None), ("1", "9022", None)]),
-        (["all/Test/x/a.png", "all/train/y/a.png"], [("x", None, "test"), ("y", None, "train")]),
+        (["all/Test/x/a.png", "all/train/y/a.png"], [("x", None, "test"), ("y", None, None)]),
+        (["train/x/a.png", "valid/y/a.png"], [("x", None, "train"), ("y", None, "val")]),
         (["images/=x/a.png", "images/y/a.png"], [("x", None, None), ("y", None, None)]),
     ],
 )

@@ -66,6 +66,19 @@ def test_folds_and_their_validation_hold_each_label_in_its_share():
         ] * 3
 
 
+@pytest.mark.parametrize("folds", [1, 5])
+def test_a_rare_label_reaches_every_split(folds):
+    entries = [entry(str(n), str(n), label="rare" if n < 3 else "usual") for n in range(50)]
+    rare = deal(entries, SplitSettings(val=0.1), [], folds).entries[:3]
+    assert all({"train", "val"} <= {one.splits[fold] for one in rare} for fold in range(folds))
+
+
+def test_without_a_share_some_test_only_if_the_manifest_names_none():
+    assert Counter(splits(cohort(10, 1), test=None).values())["test"] == 2
+    named = [*cohort(10, 1), entry("outside", "q", split="test")]
+    assert Counter(splits(named, test=None).values())["test"] == 1
+
+
 def test_a_given_split_holds_in_every_fold_and_folds_need_enough_patients():
     entries = [*cohort(3), entry("outside", "q", split="test")]
     assert deal(entries, SplitSettings(), [], 3).entries[-1].splits == ("test",) * 3

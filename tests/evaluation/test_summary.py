@@ -21,7 +21,7 @@ def scores(separations, split="test", stress="", seed=0, slides=1):
         row = {"patient": patient, "unit": "pixels", **tally.score()}
         rows += [row | {"slide": f"{patient}-{n}"} for n in range(slides)]
     place = {"split": split, "source": "d", "domain": f"d{stress}", "stress": stress, "severity": 0}
-    return pd.DataFrame(rows).assign(seed=seed, **place)
+    return pd.DataFrame(rows).assign(seed=seed, fold=0, **place)
 
 
 VARIED = np.linspace(0.5, 3, 12)
@@ -54,6 +54,7 @@ def test_the_worst_validation_domain_chooses_and_the_test_set_has_no_say():
         return pd.concat(parts).assign(seed=seed)
 
     runs = {"brittle": run(5, 1, 5), "steady": pd.concat([run(2, 1.8, 1), run(2, 2, 0, seed=7)])}
+    runs["steady"] = pd.concat([runs["steady"], run(0, 0, 0).assign(fold=1)])  # it has no say
     assert choose(runs, "auc") == choose(runs, "f1") == ("steady", 7)
 
 

@@ -2,12 +2,18 @@ import shutil
 
 import grimp
 import pytest
+from PIL import Image
 from ruamel.yaml import YAML
 
 from steadyslide.errors import SteadyslideError
 from steadyslide.files import file_digest
+from steadyslide.pipeline.project import Project
 from steadyslide.pipeline.scaffold import init, project_files
+from steadyslide.pipeline.stages.split import split
+from steadyslide.pipeline.stages.tile import tile
+from steadyslide.pipeline.stages.validate import validate
 from tests.commands import ROOT, run, steadyslide
+from tests.models import scene
 
 
 def test_the_checkout_is_the_demo_project():
@@ -49,6 +55,25 @@ def test_cervix_drafts_a_manifest_for_a_labs_folder_which_then_passes_the_checks
     printed = run("dvc", "repro", "validate", cwd=tmp_path / "p")
     assert "3 train, 1 val, 1 test" in printed
     assert "data checks passed" in printed
+
+
+def test_the_papers_epithelium_layout_passes_the_checks_as_it_is(tmp_path):
+    (tmp_path / "epi/masks").mkdir(parents=True)
+    for number in range(15):
+        image, ring = scene(seed=number)
+        Image.fromarray(image).save(tmp_path / f"epi/{number}_00004.tif")
+        Image.fromarray(ring).save(tmp_path / f"epi/masks/{number}_00004_mask.png")
+    said = []
+    init(tmp_path / "p", "epithelium", tmp_path / "epi", False, said.append, mpp=1)
+    assert "the masks have two values" in " ".join(said)
+    project = Project(tmp_path / "p")
+    assert (project.params.gate.floors, project.params.evaluate.stress_domains) == (
+        {"*": 0.96},
+        None,
+    )
+    assert "9 train, 3 val, 3 test" in split(project)
+    tile(project)
+    assert "data checks passed" in validate(project)
 
 
 def test_a_folder_used_in_place_is_not_copied_but_its_changes_are_seen(lab, tmp_path):

@@ -23,11 +23,13 @@ from steadyslide.annotations.truth import (
     outline_truth,
     untitled_meaning,
 )
+from steadyslide.errors import AnnotationError, name_some
 from steadyslide.geometry import Box, Grid, Pixels
 from steadyslide.settings.labels import LabelSettings, Meaning
 from steadyslide.slides.slide import Slide
 
 _BLOCK, _LARGEST_DOT = 2048, 256  # in a mask's pixels
+_LARGEST_OBJECT = 20  # the side of its square, in radii of the disc
 _DOUBT = 2  # around a point of no known class, so many radii are left unlabelled
 
 
@@ -62,7 +64,7 @@ def load_points(path: Path, slide: Slide, labels: LabelSettings, radius: float) 
         marks = _dots(regions, RasterMask(path).grid_on(slide))
         unknown, outside = regions.unknown_names, regions.outside
     else:
-        regions, marks, unknown, outside = _drawn(path, slide, labels)
+        regions, marks, unknown, outside = _drawn(path, slide, labels, radius)
     xy, codes = marks[:, :2], marks[:, 2].astype(np.uint8)
     radii = np.where(is_target(codes), radius, _DOUBT * radius)
     discs = Painter(list(shapely.buffer(shapely.points(xy), radii, quad_segs=4)), codes.tolist())
@@ -71,11 +73,12 @@ def load_points(path: Path, slide: Slide, labels: LabelSettings, radius: float) 
 
 
 def _drawn(
-    path: Path, slide: Slide, labels: LabelSettings
+    path: Path, slide: Slide, labels: LabelSettings, radius: float
 ) -> tuple[Truth, Vertices, list[str], list[str]]:
     """Return the regions, each point's x, y and code, unknown names, and what misses the slide."""
-    shapes, meanings = read_annotation(path, slide).shapes, labels.meanings()
-    skip_detections(path, shapes)
+    annotation, meanings = read_annotation(path, slide), labels.meanings()
+    shapes = annotation.shapes
+    skipped = annotation.skipped + skip_detections(path, shapes)
     regions: list[tuple[Shape, Meaning | None]] = []
     marks, untitled, unknown, outside = [np.empty((0, 3))], [], set(), []
     for shape in shapes:
@@ -90,6 +93,11 @@ def _drawn(
         if shape.is_outline and not isinstance(meaning, int):
             regions.append((shape, meaning))
             continue
+        if shape.is_outline and shape.geometry.area > (_LARGEST_OBJECT * radius) ** 2:
+            raise AnnotationError(
+                f"{path}: {shape.reference} is too large to be one object. If it is the region "
+                "that was gone through, give it a class that is under labels.reviewed."
+            )
         xy = shapely.get_coordinates(
             shape.geometry.centroid if shape.is_outline else shape.geometry
         )
@@ -98,6 +106,11 @@ def _drawn(
             outside.append(shape.reference)
         marks.append(
             np.c_[xy, np.full(len(xy), meaning if isinstance(meaning, int) else UNLABELLED)]
+        )
+    if skipped and len(marks) == 1:
+        raise AnnotationError(
+            f"{path} marks no object, and has shapes that can't be used "
+            f"({name_some(one.shape for one in skipped)}). Mark points, or delete those."
         )
     if any(shape.name for shape in shapes):
         warn_unclassified(path, untitled)
@@ -111,7 +124,7 @@ def _dots(truth: Truth, grid: Grid) -> Vertices:
         area = block.grown(_LARGEST_DOT).clipped(grid.box)
         codes, objects = truth.window(grid, area), truth.objects(grid, area)
         dots = ((objects > 0) & ~seams(objects)).view(np.uint8)
-        count, parts, _, centres = cv2.connectedComponentsWithStats(dots, connectivity=8)
+        count, parts, _, centres = cv2.connectedComponentsWithStats(dots, connectivity=4)
         classes = np.zeros(count)
         classes[np.asarray(parts, np.intp)] = codes
         xy = centres + np.array([area.x, area.y]) + 0.5

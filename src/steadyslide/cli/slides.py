@@ -87,6 +87,8 @@ def _describe_segmentation(summary: dict[str, Any]) -> str:
     lines = [
         f"{found} in {area(summary, 'tissue_area')} of tissue ({summary['settings']['provider']})"
     ]
+    if "vote" in summary and not vote:
+        lines.append("Warning: no tile holds enough tissue to vote.")
     if vote and vote["close"]:
         lines.append(f"Warning: the vote is close, with a lead of {vote['lead']:.0%}. Review it.")
     if summary["out_of_domain"]:

@@ -82,6 +82,8 @@ def _by_folder(slides: list[Path], orphans: list[Path]) -> Draft:
                 "split": next(filter(None, map(_split_of, outer.parts)), ""),
             }
         )
+    if all(row["split"] != "val" for row in rows):  # some that would train have to be dealt there
+        rows = [row | {"split": ""} if row["split"] == "train" else row for row in rows]
     return Draft(rows, [slide for slide in slides if not slide.parent.name], orphans)
 
 

@@ -8,7 +8,7 @@ from dataclasses import dataclass, replace
 from steadyslide.batch.entry import Entry
 from steadyslide.errors import SettingsError
 from steadyslide.files import digest
-from steadyslide.settings.data import SplitSettings
+from steadyslide.settings.data import USUAL_TEST_SHARE, SplitSettings
 
 logger = logging.getLogger(__name__)
 
@@ -44,15 +44,18 @@ def deal(
     order = sorted(free, key=lambda patient: digest(settings.seed, patient))
     drawn = [{p: fold[p] for p in order if p in fold} for fold in earlier or [{}] * folds]
     labels = {entry.patient_key: entry.label for entry in sorted(entries, key=lambda e: e.name)}
-    shares = {"test": settings.test, "val": settings.val}
+    unless_named = 0 if "test" in given.values() else USUAL_TEST_SHARE
+    shares = {"test": unless_named if settings.test is None else settings.test, "val": settings.val}
     if folds > 1:
         _deal_test_folds([entry for entry in entries if entry.patient_key in free], order, drawn)
         del shares["test"]
     for number, fold in enumerate(drawn):
         if number:  # other patients validate in each fold
             order.sort(key=lambda patient: digest(settings.seed, number, patient))
-        newcomers = _interleaved([patient for patient in order if patient not in fold], labels)
+        ranks = {patient: rank for rank, patient in enumerate(order)}
+        newcomers = [patient for patient in order if patient not in fold]
         for split, share in shares.items():
+            newcomers = _interleaved(sorted(newcomers, key=ranks.__getitem__), labels)
             at_least = int(share > 0 and split not in given.values() and len(free) > 1)
             places = max(round(share * len(free)), at_least) - list(fold.values()).count(split)
             fold |= dict.fromkeys(newcomers[: max(places, 0)], split)
@@ -75,11 +78,12 @@ def deal(
 
 
 def _interleaved(patients: list[str], labels: Mapping[str, str | None]) -> list[str]:
-    """Reorder so that any stretch holds each label in about its share."""
+    """Reorder so that any start holds each label, and in about its share."""
     by_label = defaultdict(list)
     for patient in patients:
         by_label[labels[patient]].append(patient)
     places = {p: (n + 0.5) / len(same) for same in by_label.values() for n, p in enumerate(same)}
+    places |= {same[0]: 0 for same in by_label.values()}
     return sorted(patients, key=places.__getitem__)
 
 

@@ -11,6 +11,7 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+from scipy.sparse import csr_array
 
 from steadyslide.evaluation import metrics
 from steadyslide.evaluation.metrics import BINS, Counts, Values
@@ -53,14 +54,17 @@ def confusions(scores: pd.DataFrame) -> Counts:
     return np.stack(list(scores.confusion)).reshape(-1, classes, classes)
 
 
-def histograms(scores: pd.DataFrame, groups: Any = None, count: int = 1) -> Counts:
-    """Return the sum of the slides' histograms, for each of `count` groups."""
+def histograms(scores: pd.DataFrame, weights: Values | None = None, groups: Any = None) -> Counts:
+    """Return the slides' summed histograms, once for each row of weights on groups of slides.
+
+    Without weights, there is one plain sum.
+    """
     size = histogram_count(math.isqrt(len(scores.confusion.iloc[0]))) * 2 * BINS
-    bins = np.concatenate(list(scores.bins)).astype(np.intp)
-    if groups is not None:
-        bins += size * np.repeat(groups, list(map(len, scores.bins)))
-    sums = np.bincount(bins, np.concatenate(list(scores.counts)), count * size)
-    return sums.reshape(count, -1, 2, BINS)
+    if weights is None:
+        weights, groups = np.ones((1, 1)), np.zeros(len(scores), int)
+    places = np.repeat(groups, list(map(len, scores.bins))), np.concatenate(list(scores.bins))
+    by_group = csr_array((np.concatenate(list(scores.counts)), places), (weights.shape[1], size))
+    return np.asarray(weights @ by_group).reshape(len(weights), -1, 2, BINS)
 
 
 def estimate(scores: pd.DataFrame) -> dict[str, Estimate]:
@@ -98,10 +102,9 @@ def _weighted(scores: pd.DataFrame, patients: Any, weights: Values) -> dict[str,
     amount = metrics.ratio(confusion[:, :, 1:].sum((1, 2)), confusion[:, 1:].sum((1, 2)))
     if unit == "points":
         return found | {"count_ratio": amount}
-    counts = histograms(scores, patients, weights.shape[1])
-    used = counts[..., counts.any((0, 1, 2))]
+    counts = histograms(scores, weights, patients)
     found |= metrics.of_all_classes(confusion)
-    found["auc"] = metrics.macro_auc(np.tensordot(weights, used, 1))
+    found["auc"] = metrics.macro_auc(counts[..., counts[0].any((0, 1))])
     if unit != "images":
         found["area_ratio"] = amount
     if "matched" in scores and scores.matched.notna().all():

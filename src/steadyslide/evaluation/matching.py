@@ -5,12 +5,14 @@ from typing import Any
 import numpy as np
 import shapely
 from scipy.sparse import csr_array
-from scipy.sparse.csgraph import min_weight_full_bipartite_matching
+from scipy.sparse.csgraph import connected_components, min_weight_full_bipartite_matching
 from scipy.spatial import KDTree
 
 from steadyslide.annotations.shapes import Vertices
 from steadyslide.geometry import Mask
 from steadyslide.inference.outlines import Geometries
+
+_CLUSTERS_AT_ONCE = 1000
 
 
 def match_points(found: Vertices, confidence: Any, true: Vertices, radius: float) -> Mask:
@@ -19,16 +21,32 @@ def match_points(found: Vertices, confidence: Any, true: Vertices, radius: float
     The most confident come first, so that at any threshold, the hits above it are as many as
     those points can have.
     """
-    count = len(found)
-    if not count or not len(true):
-        return np.zeros(count, bool)
+    hits = np.zeros(len(found), bool)
+    if not len(found) or not len(true):
+        return hits
     near = KDTree(found).sparse_distance_matrix(KDTree(true), radius, output_type="ndarray")
+    ours, theirs, size = near["i"], near["j"], len(found) + len(true)
+    links = csr_array((np.ones(len(near)), (ours, len(found) + theirs)), (size, size))
+    # Matching takes quadratic time, so clusters that can't sway each other go in batches.
+    batches = connected_components(links, directed=False)[1][ours] // _CLUSTERS_AT_ONCE
+    order = np.argsort(batches, kind="stable")
+    for pairs in np.split(order, np.flatnonzero(np.diff(batches[order])) + 1) if len(near) else ():
+        points, rows = np.unique(ours[pairs], return_inverse=True)
+        columns = np.unique(theirs[pairs], return_inverse=True)[1]
+        hits[points] = _matched(rows, columns, confidence[points])
+    return hits
+
+
+def _matched(rows: Any, columns: Any, confidence: Any) -> Mask:
+    count, true = len(confidence), columns.max() + 1
     rank = np.argsort(np.argsort(-confidence, kind="stable")) + 1.0
     # Each point may also take a column of its own, at a higher cost, and stay unmatched.
-    rows, columns = np.r_[near["i"], :count], np.r_[near["j"], len(true) : len(true) + count]
-    costs = np.r_[rank[near["i"]], np.full(count, count + 1.0)]
-    graph = csr_array((costs, (rows.astype(np.int32), columns.astype(np.int32))))
-    return np.asarray(min_weight_full_bipartite_matching(graph)[1] < len(true))
+    costs = np.r_[rank[rows], np.full(count, count + 1.0)]
+    places = (
+        np.r_[rows, :count].astype(np.int32),
+        np.r_[columns, true : true + count].astype(np.int32),
+    )
+    return np.asarray(min_weight_full_bipartite_matching(csr_array((costs, places)))[1] < true)
 
 
 def match_outlines(found: Geometries, true: Geometries) -> int:

@@ -70,7 +70,7 @@ def of_targets(confusion: Counts) -> dict[str, Values]:
     true, found = confusion.sum(-1)[..., 1:], confusion.sum(-2)[..., 1:]
     return {
         "f1": _known_mean(ratio(2 * hits, true + found)),
-        "precision": _known_mean(ratio(hits, found)),
+        "precision": _known_mean(ratio(hits, np.maximum(found, true > 0))),
         "sensitivity": _known_mean(ratio(hits, true)),
     }
 

@@ -15,9 +15,13 @@ _COMPARED = ("auc", "f1", "precision", "sensitivity", "accuracy", "balanced_accu
 
 
 def worst_validation_score(scores: pd.DataFrame, metric: str) -> float:
-    """Return the lowest score of any validation domain; a simulated one averages its severities."""
+    """Return the lowest score of any validation domain; a simulated one averages its severities.
+
+    Only the first fold counts, whose model ships: its test patients validate in other folds.
+    """
     values: dict[Any, list[float]] = {}
     val = scores[scores.split == "val"]
+    val = val[val.fold == val.fold.min()]
     for (source, stress, *_), rows in val.groupby(["source", "stress", "severity", "seed"]):
         # A domain with one class can't rank anything; points have no `other` to count.
         present = np.count_nonzero(

@@ -26,7 +26,10 @@ def slide_metrics(scores: pd.DataFrame) -> pd.DataFrame:
     confusion = confusions(scores)
     if scores.unit.iloc[0] != "points" and confusion.sum((1, 2)).max() > 1:
         aucs = np.concatenate(
-            [metrics.macro_auc(histograms(part, range(len(part)), len(part))) for part in parts]
+            [
+                metrics.macro_auc(histograms(part, np.eye(len(part)), range(len(part))))
+                for part in parts
+            ]
         )
     return scores[["slide", "patient", "split", "domain", "stress", "seed"]].assign(
         auc=aucs,
@@ -89,8 +92,9 @@ def summarise(scores: pd.DataFrame) -> dict[str, dict[str, Metrics]]:
 
 
 def cross_validation(scores: pd.DataFrame) -> Metrics:
-    """Return the metrics over all real test slides, and over those of each fold."""
+    """Return the metrics over the real slides that test in one fold, pooled and fold by fold."""
     real = scores[(scores.split == "test") & (scores.stress == "")]
+    real = real[real.groupby("slide").fold.transform("nunique") == 1]
     folds = {str(fold): domain_metrics(rows) for fold, rows in real.groupby("fold")}
     return {"pooled": domain_metrics(real), "folds": folds}
 

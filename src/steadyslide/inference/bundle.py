@@ -20,17 +20,15 @@ CARD = "model.json"
 _MAX_BYTES = {CARD: 2**20, GRAPH: 2**31}
 # Their defaults do what a bundle of version 1 did.
 _SINCE_VERSION_2 = {
-    *(
-        "margin",
-        "block",
-        "white",
-        "objects",
-        "split_um",
-        "smooth_um",
-        "clear_um",
-        "vote",
-        "close_vote",
-    )
+    "margin",
+    "block",
+    "white",
+    "objects",
+    "split_um",
+    "smooth_um",
+    "clear_um",
+    "vote",
+    "close_vote",
 }
 
 

@@ -15,9 +15,7 @@ from steadyslide.slides.slide import Slide
 from steadyslide.slides.tissue import Tissue
 
 TARGET_COLOUR = (0, 200, 140)  # stands out from haematoxylin, eosin and DAB alike
-_FURTHER_COLOURS = [
-    *((255, 200, 0), (0, 140, 255), (255, 80, 0), (0, 255, 255), (160, 255, 0), (0, 0, 0))
-]
+_FURTHER_COLOURS = [(255, 200, 0), (0, 140, 255), (255, 80, 0), (0, 255, 255), (160, 255, 0)]
 THUMBNAIL_SIDE = 1600
 
 _TILE = 512

@@ -22,7 +22,8 @@ def split_touching(mask: Mask, diameter: float) -> Mask:
         return mask
     deepest, nearby, longest = _sizes(diameter)
     depth = cv2.distanceTransform(mask.view(np.uint8), cv2.DIST_L2, cv2.DIST_MASK_PRECISE)
-    depth = np.minimum(depth, deepest)
+    # Its square is a whole number, which OpenCV's last digit must not blur: ties would flip.
+    depth = np.sqrt(np.rint(np.minimum(depth, deepest) ** 2))
     is_core = (depth >= _CORE_DEPTH * cv2.dilate(depth, disc(2 * nearby + 1))) & (depth > 1.5)
     cores = pieces(is_core)
     # Long cores count as one; otherwise a block would need context without bound.

@@ -21,6 +21,7 @@ from steadyslide.cohort.draft import draft_manifest
 from steadyslide.cohort.manifest import find_manifest, read_manifest, require_files
 from steadyslide.errors import OutputError, SettingsError, SteadyslideError, name_some
 from steadyslide.files import write_text
+from steadyslide.pipeline.adapting import adapt_recipe
 from steadyslide.pipeline.project import VERSION_PIN, Project
 
 _RECIPES = Path(__file__).with_name("recipes")
@@ -152,6 +153,9 @@ def _draft(project: Project, mpp: float | None, say: Callable[[str], None]) -> N
     for title, paths in (("No annotation", draft.unannotated), ("No slide", draft.orphans)):
         if paths:
             say(f"  {title}, so left out: {name_some(map(str, paths))}")
+    annotations = [project.data / row["annotation"] for row in rows if "annotation" in row]
+    for change in adapt_recipe(project.root / "params.yaml", annotations):
+        say(f"In params.yaml, {change}.")
     if not all(row.get("patient") for row in rows):
         say("Fill in its patient column, so that no patient ends up in two splits.")
     if params.tile.mpp and not mpp:

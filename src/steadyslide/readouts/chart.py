@@ -7,12 +7,11 @@ from shapely.geometry.base import BaseGeometry
 
 from steadyslide.annotations.shapes import Vertices
 from steadyslide.geometry import Box, Grid, Pixels
-from steadyslide.inference.outlines import trace_outlines
+from steadyslide.inference.outlines import trace_raster
 from steadyslide.inference.raster import Raster
 from steadyslide.readouts.compartments import Compartment
 
 CHART_UM = 4
-_TRACED_CELLS = 2_000_000
 _POINTS_PER_READ = 128
 
 
@@ -28,12 +27,7 @@ class Chart:
         self._dab.append(layers[1])
 
     def outlines(self, compartment: Compartment) -> list[Polygon]:
-        bands = self._compartments.bands(max(_TRACED_CELLS // self._grid.width, 1))
-        return [
-            one
-            for some in trace_outlines((band == compartment for band in bands), self._grid)
-            for one in some
-        ]
+        return [one for some in trace_raster(self._compartments, compartment) for one in some]
 
     def compartments_around(self, shape: BaseGeometry, reach_um: float) -> Pixels:
         corners = np.reshape(shape.bounds, (2, 2)) + np.array([[-reach_um], [reach_um]])

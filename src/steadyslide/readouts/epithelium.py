@@ -74,6 +74,10 @@ class FromResults:
     def load(self, entry: Entry, slide: Slide, _: Tissue) -> Epithelium:
         folder = self._folder(entry)
         summary = read_summary(folder) or {}
+        if "count" in summary:
+            raise AnnotationError(
+                f"{folder} holds objects or points, and no epithelium. {_WAY_OUT}"
+            )
         labels = self.labels.model_copy(update={"name": summary["target"] or self.labels.name})
         origin = {"annotation": f"{folder.name}/regions.geojson", "model": summary["model"]}
         warning = "`segment` ran with --roi, so epithelium outside that region counts as stroma."

@@ -7,6 +7,7 @@ from pydantic import Field, model_validator
 from steadyslide.settings.base import Settings
 
 Task = Literal["pixels", "tiles", "points"]
+USUAL_TEST_SHARE = 0.2
 
 
 class SplitSettings(Settings):
@@ -14,8 +15,11 @@ class SplitSettings(Settings):
     val: float = Field(
         default=0.2, ge=0, lt=1, description="Share of unassigned patients that validate."
     )
-    test: float = Field(
-        default=0.2, ge=0, lt=1, description="Share that test; with folds, one fold does instead."
+    test: float | None = Field(
+        default=0.2,
+        ge=0,
+        lt=1,
+        description="Share that test, without folds; null is 0.2, or 0 if the manifest names some.",
     )
     only_fold: int | None = Field(
         default=None, ge=0, description="Run this one fold, counted from 0; null is all."
@@ -23,7 +27,7 @@ class SplitSettings(Settings):
 
     @model_validator(mode="after")
     def _leave_some_to_train(self) -> Self:
-        if self.val + self.test >= 1:
+        if self.val + (USUAL_TEST_SHARE if self.test is None else self.test) >= 1:
             raise ValueError("val and test leave nobody to train on; lower them")
         return self
 

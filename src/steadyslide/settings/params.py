@@ -14,6 +14,14 @@ from steadyslide.settings.training import RunSettings, SearchSettings, TrainSett
 
 # Names become folders, DVC stages and parts of a params path.
 Name = Annotated[str, Field(pattern=r"^[a-z][a-z0-9_-]*$", max_length=60)]
+_TASKS_OF = {
+    "vote": ["tiles"],
+    "objects": ["pixels"],
+    "split_um": ["pixels"],
+    "white": ["pixels", "points"],
+    "min_object_um2": ["pixels", "tiles"],
+    "min_hole_um2": ["pixels", "tiles"],
+}
 
 
 class Params(Settings):
@@ -49,10 +57,13 @@ class Params(Settings):
             own = _overridden(shared, run.post_processing, f"runs.{name}.post_processing")
             if (bool(own.vote), own.objects) != (bool(shared.vote), shared.objects):
                 raise ValueError(f"runs.{name}.post_processing: all runs vote or count, or none")
-        if shared.vote and self.task != "tiles":
-            raise ValueError("evaluate.post_processing.vote needs task tiles")
-        if shared.objects and self.task != "pixels":
-            raise ValueError("evaluate.post_processing.objects needs task pixels")
+            for key, tasks in _TASKS_OF.items():
+                if getattr(own, key) and self.task not in tasks:
+                    raise ValueError(f"post_processing.{key} needs task {' or '.join(tasks)}")
+        if shared.objects and len(self.labels.targets) > 1:
+            raise ValueError("post_processing.objects needs one target; for several, use points")
+        if self.tile.gap_um and self.task != "pixels":
+            raise ValueError("tile.gap_um needs task pixels")
         if self.task == "points" and self.evaluate.threshold == "youden":
             raise ValueError("evaluate.threshold: points have no true negatives; use f1")
         if (self.split.only_fold or 0) >= self.folds:

@@ -72,7 +72,7 @@ class TrainSettings(Settings):
     weight_decay: float = Field(default=0.05, ge=0, description="AdamW's, or AdaGrad's L2.")
     turns: Literal["random", "any", "minority"] = Field(
         default="random",
-        description="Mirror, and turn by `random` quarters, by `any` angle, or the `minority` only.",
+        description="Mirror, and turn by `random` quarters, by `any` angle, or the `minority`.",
     )
     scale_jitter: float = Field(
         default=0, ge=0, le=0.5, description="Pixels and points: zoom by up to e to this power."

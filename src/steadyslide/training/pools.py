@@ -1,5 +1,6 @@
 """A sampler's pool: the places that its patches are drawn from, each with a weight."""
 
+import logging
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any
@@ -10,13 +11,15 @@ from numpy.typing import NDArray
 from steadyslide.annotations.truth import OTHER, is_target
 from steadyslide.errors import TrainingError
 from steadyslide.geometry import Box
-from steadyslide.settings.sampling import Sampler
+from steadyslide.settings.sampling import TILE_POOLS, Sampler
 from steadyslide.training.merits import Field, Probability, merit
 from steadyslide.training.patches import Examples
 
 CONTEXT = 16  # pixels around a tile that its pool is judged with
 _PIXELS_LOOKED_AT = 2**25  # in all, and for one slide an eighth of that
 _PLACES = 200_000
+
+log = logging.getLogger(__name__)
 
 
 @dataclass(frozen=True)
@@ -43,6 +46,9 @@ class PoolFiller:
         rows = np.concatenate([np.empty((0, 5)), *parts])
         if not len(rows) and first_model:  # it makes no mistakes
             return self.fill(sampler)
+        if not len(rows) and sampler.pool not in TILE_POOLS:
+            log.warning("The pool %s is empty, so `other` stands in for it.", sampler.pool)
+            return self.fill(Sampler(pool="other"))
         if not len(rows):
             raise TrainingError(
                 f"The training slides hold nothing for the pool {sampler.pool}. "

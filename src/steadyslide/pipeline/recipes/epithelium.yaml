@@ -5,14 +5,14 @@ folds: 1
 
 labels:
   name: epithelium
-  target: [2]  # for masks of two values, empty this list and the next two
+  target: [2]
   other: [1]
   unlabelled: [0]
 
 split:
   seed: 0
   val: 0.2
-  test: 0  # the manifest names the test slides
+  test: null  # those that the manifest names, or else a fifth of the patients
 
 tile:
   mpp: 1.0

@@ -11,7 +11,7 @@ labels:
 split:
   seed: 0
   val: 0.2
-  test: 0.2  # of the patients to whom the manifest gives no split
+  test: null  # those that the manifest names, or else a fifth of the patients
 
 tile:
   mpp: 4.0
@@ -52,6 +52,19 @@ runs:
       weights: null
       patch: 32
       dropout: 0
+      optimizer: adagrad
+      learning_rate: 0.001
+      weight_decay: 0.004
+      batch_size: 128
+      view: resize
+      samplers:
+        - {pool: any, angles: [0, 90]}
+  tutorial-dropout:
+    train:
+      network: alexnet
+      weights: null
+      patch: 32
+      dropout: 0.5
       optimizer: adagrad
       learning_rate: 0.001
       weight_decay: 0.004

@@ -10,7 +10,7 @@ labels:
 split:
   seed: 0
   val: 0.2
-  test: 0  # the manifest names the test images; if yours doesn't, set 0.2
+  test: null  # those that the manifest names, or else a fifth of the patients
 
 tile:
   mpp: 0.5
@@ -23,17 +23,19 @@ validate:
 train:
   network: resnet18
   weights: hf://timm/resnet18.a1_in1k/model.safetensors
-  coarsest: 8
+  coarsest: 16  # context tells a lymphocyte from a small tumour cell
   patch: 64
   cell: 1
   seeds: [0]
-  epochs: 4
-  steps_per_epoch: 400
+  epochs: 3
+  rounds: 3
+  steps_per_epoch: 500
   batch_size: 12
-  learning_rate: 0.002
+  learning_rate: 0.0015
   samplers:
-    - {pool: target, share: 0.3}
-    - {pool: any, share: 0.7}
+    - {pool: target, share: 0.25}
+    - {pool: false-positives, share: 0.35}
+    - {pool: any, share: 0.4}
   validation_tiles: 256
 
 runs:
@@ -60,6 +62,7 @@ runs:
       batch_size: 128
       mpp: 0.25  # so that a lymphocyte fills the window
       cell: 4
+      rounds: 1
       samplers:
         - {pool: target, share: 1}
         - {pool: bayes-colour, share: 1, angles: [0, 90]}
@@ -74,7 +77,7 @@ evaluate:
   severities: [2]
   match_um: 3
   post_processing:
-    smooth_um: 1.5
+    smooth_um: 1
     clear_um: 3
 
 gate:

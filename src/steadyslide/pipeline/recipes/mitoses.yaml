@@ -9,7 +9,7 @@ labels:
 split:
   seed: 0
   val: 0.25
-  test: 0  # the manifest names the test images; if yours doesn't, set 0.2
+  test: null  # those that the manifest names, or else a fifth of the patients
 
 tile:
   mpp: 0.5
