@@ -79,6 +79,9 @@ def test_each_threshold_rule_reaches_its_aim():
     assert reached == pytest.approx((true_rate - false_rate).max(), abs=1e-3)
     best_f1 = max(f1_score(IS_TARGET, cut < RAW) for cut in np.arange(-3, 0, 0.25))
     assert f1_score(IS_TARGET, called(threshold="f1")) > best_f1 - 1e-3
+    wary = called(tolerance=0.03)
+    assert f1_score(IS_TARGET, wary) == pytest.approx(best_f1 - 0.03, abs=0.003)
+    assert wary.sum() < called().sum()
     assert 0.9 <= called(threshold="sensitivity", sensitivity=0.9)[IS_TARGET].mean() < 0.905
 
 

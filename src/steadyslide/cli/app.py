@@ -11,6 +11,7 @@ from typing import Annotated
 import typer
 
 from steadyslide import __version__
+from steadyslide.batch.memory import keep_freed_memory
 from steadyslide.cli import measure, project, slides, stages
 from steadyslide.errors import SteadyslideError, describe_os_error
 
@@ -43,6 +44,7 @@ def main() -> None:
     # Imports and graph tracing make millions of objects that live on, and would be scanned often.
     gc.set_threshold(100_000)
     atexit.register(gc.freeze)
+    keep_freed_memory(128)
     os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "3")
     handler = logging.StreamHandler()
     handler.setFormatter(logging.Formatter("Warning: %(message)s"))

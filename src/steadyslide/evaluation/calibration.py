@@ -51,5 +51,7 @@ def choose_threshold(counts: Counts, calibration: Calibration, settings: Evaluat
         merit[0] = -np.inf  # no threshold brings back what lies in the lowest bin
         ties = np.flatnonzero(merit == merit.max())
         best = ties[len(ties) // 2]
+        near = np.flatnonzero((merit >= merit.max() - settings.tolerance) & (merit < merit.max()))
+        best = max([best, *near])
     probability = sigmoid(calibration.slope * EDGES[best] + calibration.intercept)
     return float(np.clip(probability, _PROBABILITY_LIMIT, 1 - _PROBABILITY_LIMIT))

@@ -46,6 +46,12 @@ class EvaluateSettings(Settings):
     sensitivity: float = Field(
         default=0.95, gt=0, le=1, description="For `threshold: sensitivity`."
     )
+    tolerance: float = Field(
+        default=0,
+        ge=0,
+        le=0.5,
+        description="Take the highest threshold whose F1 or Youden's J is this near the best.",
+    )
     select_by: Literal["auc", "f1", "accuracy"] = Field(
         default="auc",
         description="The best run leads by this in its worst validation domain; points go by `f1`.",

@@ -1,9 +1,7 @@
 """The training loop. It needs Keras with any backend, and neither DVC nor MLflow."""
 
-import ctypes
 import json
 import math
-import platform
 import shutil
 import time
 from collections.abc import Callable, Sequence
@@ -16,6 +14,7 @@ from typing import Any
 import keras
 import numpy as np
 
+from steadyslide.batch.memory import keep_freed_memory
 from steadyslide.batch.progress import progress
 from steadyslide.errors import TrainingError
 from steadyslide.files import drafting, write_json
@@ -37,7 +36,6 @@ Epoch = dict[str, float]  # epoch, steps, seconds, loss and val_bce
 _BEST = "best.weights.h5"
 _STATE = "state.weights.h5"
 _HISTORY = "history.json"
-_M_TRIM_THRESHOLD, _M_MMAP_THRESHOLD = -1, -3  # from glibc's malloc.h
 
 
 @dataclass(frozen=True)
@@ -83,8 +81,8 @@ def fit(
     with progress(f"Training {job.name}", steps, done) as advance:
 
         def end_step(step: int, logs: dict[str, float]) -> None:
-            if step == 0:
-                _keep_freed_memory()
+            if step == 0:  # TensorFlow's generator has just reset this, at 15% of a CPU step
+                keep_freed_memory(512)
             _require_finite(logs["loss"], job, len(history) + 1)
             advance()
 
@@ -193,13 +191,6 @@ class _Feed(keras.utils.PyDataset):  # type: ignore[misc]
         if job.run.kind != "plain":
             inputs |= self._distorter.draw(np.random.default_rng([job.seed, 2, step]), len(rgb))
         return inputs, per_image_of_batch(targets)
-
-
-def _keep_freed_memory() -> None:
-    """TensorFlow's generator makes glibc hand back every freed tensor, at 15% of a CPU step."""
-    if platform.libc_ver()[0] == "glibc":
-        ctypes.CDLL(None).mallopt(_M_TRIM_THRESHOLD, 2**29)
-        ctypes.CDLL(None).mallopt(_M_MMAP_THRESHOLD, 2**25)
 
 
 def _require_finite(loss: float, job: Job, epoch: int) -> None:

@@ -72,6 +72,7 @@ search:
 
 evaluate:
   threshold: f1
+  tolerance: 0.02  # lymphocytes are rarer on most slides than in annotated fields
   select_by: f1
   stress: [defocus, scanner, stain]
   severities: [2]

@@ -62,7 +62,8 @@ def reach(layout: Layout, settings: TrainSettings) -> int:
 
 def block_side(layout: Layout, settings: TrainSettings) -> int:
     """Return the largest block whose activations stay within one thread's share of memory."""
-    per_pixel = {"alexnet": 32, "resnet18": 16}.get(settings.network, max(settings.width / 4, 4))
+    # Values for each input pixel; in a narrow `compact`, local norm's are the most.
+    per_pixel = {"alexnet": 32, "resnet18": 16}.get(settings.network, max(settings.width / 4, 6.5))
     context = 2 * (reach(layout, settings) + layout.margin)
     return max(math.isqrt(int(_LARGEST_ACTIVATION / per_pixel)) - context, 256) // 64 * 64
 
