@@ -21,21 +21,19 @@ validate:
   min_class_share: 0
 
 train:
-  network: resnet18
-  weights: hf://timm/resnet18.a1_in1k/model.safetensors
-  coarsest: 16  # context tells a lymphocyte from a small tumour cell
-  patch: 64
+  network: compact
+  patch: 128  # context tells a lymphocyte from a small tumour cell
   cell: 1
   seeds: [0]
   epochs: 3
   rounds: 3
-  steps_per_epoch: 500
-  batch_size: 12
-  learning_rate: 0.0015
+  steps_per_epoch: 800
+  batch_size: 8
+  learning_rate: 0.006
   samplers:
-    - {pool: target, share: 0.25}
-    - {pool: false-positives, share: 0.35}
-    - {pool: any, share: 0.4}
+    - {pool: target, share: 0.15}
+    - {pool: false-positives, share: 0.3}
+    - {pool: any, share: 0.55}
   validation_tiles: 256
 
 runs:
@@ -53,7 +51,6 @@ runs:
   tutorial:  # the paper's method, for as many steps
     train:
       network: alexnet
-      weights: null
       patch: 32
       dropout: 0
       optimizer: adagrad

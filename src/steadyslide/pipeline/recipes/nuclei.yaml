@@ -48,7 +48,6 @@ runs:
   tutorial:  # the paper's method, for as many steps
     train:
       network: alexnet
-      weights: null
       patch: 32
       dropout: 0
       optimizer: adagrad
@@ -65,7 +64,6 @@ runs:
   tutorial-20x:
     train:
       network: alexnet
-      weights: null
       patch: 32
       dropout: 0
       optimizer: adagrad

@@ -46,7 +46,6 @@ runs:
   tutorial:  # the paper's method, for as many steps
     train:
       network: alexnet
-      weights: null
       patch: 32
       dropout: 0
       optimizer: adagrad
