@@ -5,7 +5,7 @@ folds: 1
 
 labels:
   name: lymphocyte  # points without a class, and dots in a mask, count as this too
-  other: [epithelial, stromal]
+  lookalikes: [epithelial, stromal]
 
 split:
   seed: 0
@@ -15,25 +15,25 @@ split:
 tile:
   mpp: 0.5
   size: 128
-  point_um: 2.5
+  point_um: 2
 
 validate:
   min_class_share: 0
 
 train:
   network: compact
-  patch: 128  # context tells a lymphocyte from a small tumour cell
+  patch: 64
+  local_norm: false
   cell: 1
   seeds: [0]
   epochs: 3
-  rounds: 3
   steps_per_epoch: 800
-  batch_size: 8
-  learning_rate: 0.006
+  batch_size: 16
+  learning_rate: 0.004
+  scale_jitter: 0.15
   samplers:
-    - {pool: target, share: 0.15}
-    - {pool: false-positives, share: 0.3}
-    - {pool: any, share: 0.55}
+    - {pool: target, share: 0.1}
+    - {pool: any, share: 0.9}
   validation_tiles: 256
 
 runs:
@@ -59,10 +59,11 @@ runs:
       batch_size: 128
       mpp: 0.25  # so that a lymphocyte fills the window
       cell: 4
-      rounds: 1
+      scale_jitter: 0
       samplers:
         - {pool: target, share: 1}
         - {pool: bayes-colour, share: 1, angles: [0, 90]}
+    post_processing: {smooth_um: 0.75, clear_um: 3.5}
 
 search:
   vary: {}
@@ -75,8 +76,8 @@ evaluate:
   severities: [2]
   match_um: 3
   post_processing:
-    smooth_um: 1
-    clear_um: 3
+    smooth_um: 0.5
+    clear_um: 2
 
 gate:
   floors:
