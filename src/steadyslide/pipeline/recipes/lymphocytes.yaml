@@ -15,25 +15,26 @@ split:
 tile:
   mpp: 0.5
   size: 128
-  point_um: 2
+  point_um: 2.5
 
 validate:
   min_class_share: 0
 
 train:
   network: compact
-  patch: 64
-  local_norm: false
+  patch: 128  # context tells a lymphocyte from a small tumour cell
   cell: 1
   seeds: [0]
   epochs: 3
+  rounds: 3
   steps_per_epoch: 800
-  batch_size: 16
-  learning_rate: 0.004
+  batch_size: 8
+  learning_rate: 0.006
   scale_jitter: 0.15
   samplers:
-    - {pool: target, share: 0.1}
-    - {pool: any, share: 0.9}
+    - {pool: target, share: 0.15}
+    - {pool: false-positives, share: 0.3}
+    - {pool: any, share: 0.55}
   validation_tiles: 256
 
 runs:
@@ -59,6 +60,7 @@ runs:
       batch_size: 128
       mpp: 0.25  # so that a lymphocyte fills the window
       cell: 4
+      rounds: 1
       scale_jitter: 0
       samplers:
         - {pool: target, share: 1}
@@ -76,7 +78,7 @@ evaluate:
   severities: [2]
   match_um: 3
   post_processing:
-    smooth_um: 0.5
+    smooth_um: 0
     clear_um: 2
 
 gate:
