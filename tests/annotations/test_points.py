@@ -5,7 +5,7 @@ import pytest
 import shapely
 from PIL import Image
 
-from steadyslide.annotations.points import LOOKALIKE, load_points
+from steadyslide.annotations.points import load_points
 from steadyslide.annotations.truth import UNLABELLED
 from steadyslide.errors import AnnotationError
 from steadyslide.settings.labels import LabelSettings
@@ -58,17 +58,6 @@ def test_each_dot_of_a_smaller_mask_is_one_point_also_on_a_blocks_border(
     Image.fromarray(mask).save(tmp_path / "dots.png")
     truth = load_points(tmp_path / "dots.png", slide, LABELS, radius=4)
     assert truth.points.xy.tolist() == [[9, 7], [64, 32]]
-
-
-def test_lookalikes_have_discs_of_their_own_under_the_targets_and_are_no_points(tmp_path, slide):
-    shapes = [("mitosis", (20, 20)), ("Apoptosis", (24, 20)), ("ink", (60, 60))]
-    path = written(tmp_path, *((name, shapely.Point(xy)) for name, xy in shapes))
-    truth = load_points(
-        path, slide, LabelSettings(name="mitosis", lookalikes=["ink", "apoptosis"]), 4
-    )
-    codes = truth.window(slide.grid(1), slide.box)
-    assert (codes[20, 22], codes[20, 26], codes[60, 60]) == (1, LOOKALIKE + 1, LOOKALIKE)
-    assert truth.points.xy.tolist() == [[20, 20]]
 
 
 def test_numbered_dots_that_touch_at_a_slant_stay_two(tmp_path, slide):

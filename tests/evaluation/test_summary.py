@@ -56,6 +56,7 @@ def test_the_worst_validation_domain_chooses_and_the_test_set_has_no_say():
     runs = {"brittle": run(5, 1, 5), "steady": pd.concat([run(2, 1.8, 1), run(2, 2, 0, seed=7)])}
     runs["steady"] = pd.concat([runs["steady"], run(0, 0, 0).assign(fold=1)])  # it has no say
     assert choose(runs, "auc") == choose(runs, "f1") == ("steady", 7)
+    assert choose(runs, "auc", on="real") == ("brittle", 0)
 
 
 @pytest.mark.parametrize(("name", "expected"), [("s", ["p", "a2"]), ("a1", ["p"]), ("p", [])])

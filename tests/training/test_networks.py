@@ -1,5 +1,3 @@
-from dataclasses import replace
-
 import keras
 import numpy as np
 import pytest
@@ -76,15 +74,6 @@ def test_nothing_beyond_its_reach_sways_a_network(changes):
     changed = np.abs(np.asarray(network(image)) - np.asarray(network(other))).max((0, 1, 3)) > 0
     assert changed[0]
     assert not changed[(halo + align) // layout.cell :][: align // layout.cell].any()
-
-
-def test_a_bundle_gives_the_targets_odds_against_other_and_its_lookalikes_together():
-    _, layout, settings = built("points", width=4, coarsest=8, local_norm=False)
-    layout = replace(layout, lookalikes=2)
-    network, image = build_network(layout, settings), dotted([(9, 9)], 6, 32, 32)[0][None]
-    odds = np.exp(network(np.float32(image)))
-    expected = np.log(odds[..., :1] / (1 + odds[..., 1:].sum(-1, keepdims=True)))
-    assert np.allclose(bundle_of(network, layout, settings).logits(image), expected, atol=1e-4)
 
 
 def test_local_norm_is_the_plain_formula():

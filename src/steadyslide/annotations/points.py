@@ -25,12 +25,11 @@ from steadyslide.annotations.truth import (
 )
 from steadyslide.errors import AnnotationError, name_some
 from steadyslide.geometry import Box, Grid, Pixels
-from steadyslide.settings.labels import LabelSettings, Meaning, name_key
+from steadyslide.settings.labels import LabelSettings, Meaning
 from steadyslide.slides.slide import Slide
 
 _BLOCK, _LARGEST_DOT = 2048, 256  # in a mask's pixels
 _LARGEST_OBJECT = 20  # the side of its square, in radii of the disc
-LOOKALIKE = 100  # the code of the first; the others follow
 _DOUBT = 2  # around a point of no known class, so many radii are left unlabelled
 
 
@@ -67,8 +66,7 @@ def load_points(path: Path, slide: Slide, labels: LabelSettings, radius: float) 
     else:
         regions, marks, unknown, outside = _drawn(path, slide, labels, radius)
     xy, codes = marks[:, :2], marks[:, 2].astype(np.uint8)
-    # The smaller of two discs lies on top.
-    radii = radius * np.select([is_target(codes), codes == UNLABELLED], [1, _DOUBT], 1.001)
+    radii = np.where(is_target(codes), radius, _DOUBT * radius)
     discs = Painter(list(shapely.buffer(shapely.points(xy), radii, quad_segs=4)), codes.tolist())
     points = Points(xy[is_target(codes)], codes[is_target(codes)])
     return PointTruth(points, regions, discs, unknown, outside)
@@ -80,7 +78,6 @@ def _drawn(
     """Return the regions, each point's x, y and code, unknown names, and what misses the slide."""
     annotation, meanings = read_annotation(path, slide), labels.meanings()
     shapes = annotation.shapes
-    lookalikes = {name_key(name): code for code, name in enumerate(labels.lookalikes, LOOKALIKE)}
     skipped = annotation.skipped + skip_detections(path, shapes)
     regions: list[tuple[Shape, Meaning | None]] = []
     marks, untitled, unknown, outside = [np.empty((0, 3))], [], set(), []
@@ -91,14 +88,9 @@ def _drawn(
         elif meaning is None:
             untitled.append(shape)
             meaning = untitled_meaning(path, meanings)
-        code = meaning if isinstance(meaning, int) else lookalikes.get(name_key(shape.name or ""))
-        if (
-            meaning == "ignore"
-            or (meaning == "other" and not code)
-            or (shape.is_detection and shape.geometry.area)
-        ):
+        if meaning in ("other", "ignore") or (shape.is_detection and shape.geometry.area):
             continue
-        if shape.is_outline and not code:
+        if shape.is_outline and not isinstance(meaning, int):
             regions.append((shape, meaning))
             continue
         if shape.is_outline and shape.geometry.area > (_LARGEST_OBJECT * radius) ** 2:
@@ -112,7 +104,9 @@ def _drawn(
         # A click on the image's very edge may land a pixel beyond it.
         if ((xy < -1) | (xy > (slide.width + 1, slide.height + 1))).any():
             outside.append(shape.reference)
-        marks.append(np.c_[xy, np.full(len(xy), code or UNLABELLED)])
+        marks.append(
+            np.c_[xy, np.full(len(xy), meaning if isinstance(meaning, int) else UNLABELLED)]
+        )
     if skipped and len(marks) == 1:
         raise AnnotationError(
             f"{path} marks no object, and has shapes that can't be used "

@@ -14,14 +14,14 @@ TUTORIAL = "tutorial"  # the run with the paper's method, which the chosen one i
 _COMPARED = ("auc", "f1", "precision", "sensitivity", "accuracy", "balanced_accuracy", "object_f1")
 
 
-def worst_validation_score(scores: pd.DataFrame, metric: str) -> float:
+def worst_validation_score(scores: pd.DataFrame, metric: str, on: str = "all") -> float:
     """Return the lowest score of any validation domain; a simulated one averages its severities.
 
     Only the first fold counts, whose model ships: its test patients validate in other folds.
     """
     values: dict[Any, list[float]] = {}
     val = scores[scores.split == "val"]
-    val = val[val.fold == val.fold.min()]
+    val = val[(val.fold == val.fold.min()) & ((val.stress == "") | (on == "all"))]
     for (source, stress, *_), rows in val.groupby(["source", "stress", "severity", "seed"]):
         # A domain with one class can't rank anything; points have no `other` to count.
         present = np.count_nonzero(
@@ -31,15 +31,15 @@ def worst_validation_score(scores: pd.DataFrame, metric: str) -> float:
             value = estimate(rows.assign(patient=""))[metric].value
             values.setdefault((source, stress), []).append(float(value))
     if not values and val.source.nunique() > 1:
-        return worst_validation_score(val.assign(source=""), metric)
+        return worst_validation_score(val.assign(source=""), metric, on)
     return min((float(np.mean(severities)) for severities in values.values()), default=0.0)
 
 
-def choose(scores: Mapping[str, pd.DataFrame], metric: str) -> tuple[str, int]:
+def choose(scores: Mapping[str, pd.DataFrame], metric: str, on: str = "all") -> tuple[str, int]:
     """Return the run that is best over its seeds, and its best seed."""
-    run = max(scores, key=lambda name: worst_validation_score(scores[name], metric))
+    run = max(scores, key=lambda name: worst_validation_score(scores[name], metric, on))
     seeds = scores[run].groupby("seed")
-    ranked = {int(rows.seed.iloc[0]): worst_validation_score(rows, metric) for _, rows in seeds}
+    ranked = {int(rows.seed.iloc[0]): worst_validation_score(rows, metric, on) for _, rows in seeds}
     return run, max(ranked, key=ranked.__getitem__)
 
 

@@ -3,7 +3,7 @@
 import logging
 import os
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from importlib import import_module
 from pathlib import Path
 from typing import Any
@@ -42,10 +42,7 @@ class Trainer:
     def layout(self, settings: TrainSettings) -> Layout:
         params = self.project.params
         targets = len(params.labels.targets)
-        layout = Layout.of(params.task, params.tile.size, settings, params.tile.mpp or 1, targets)
-        # The tutorial's network keeps its two outputs.
-        is_taught = params.task == "points" and settings.network != "alexnet"
-        return replace(layout, lookalikes=len(params.labels.lookalikes) * is_taught)
+        return Layout.of(params.task, params.tile.size, settings, params.tile.mpp or 1, targets)
 
     def fit(
         self, label: str, run: RunSettings, settings: TrainSettings, seed: int

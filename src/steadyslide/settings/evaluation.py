@@ -56,6 +56,10 @@ class EvaluateSettings(Settings):
         default="auc",
         description="The best run leads by this in its worst validation domain; points go by `f1`.",
     )
+    select_on: Literal["all", "real"] = Field(
+        default="all",
+        description="Those domains are `all`, simulated ones too, or the `real` ones.",
+    )
     match_um: float = Field(
         default=3, gt=0, le=1000, description="Task `points`: a detection this near is a hit."
     )

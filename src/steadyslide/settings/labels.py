@@ -34,11 +34,6 @@ class LabelSettings(Settings):
         description="Several targets, each with what else means it; in place of the two above.",
     )
     other: Names = Field(default=[], description="What is known not to be the target.")
-    lookalikes: Names = Field(
-        default=[],
-        max_length=MAX_CLASSES,
-        description="Task `points`: classes that count as other, but are learnt each by itself.",
-    )
     unlabelled: Names = Field(default=[], description="What loss and metrics leave out.")
     reviewed: Names = Field(
         default=[],
@@ -61,7 +56,6 @@ class LabelSettings(Settings):
         listed: dict[Meaning, Names] = {n: [name, *others] for n, (name, others) in targets}
         for meaning in ("other", "unlabelled", "reviewed", "ignore"):
             listed[meaning] = getattr(self, meaning)
-        listed["other"] = [*self.other, *self.lookalikes]
         known: dict[str, Meaning] = {}
         for sense, names in listed.items():
             for name in names:

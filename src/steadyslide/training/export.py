@@ -5,7 +5,7 @@ import keras
 from steadyslide.inference.card import Window
 from steadyslide.settings.training import TrainSettings
 from steadyslide.training.layout import Layout
-from steadyslide.training.networks.building import block_side, reach, without_lookalikes
+from steadyslide.training.networks.building import block_side, reach
 
 _OPSET = 17
 
@@ -22,15 +22,14 @@ def window_of(layout: Layout, settings: TrainSettings) -> Window:
     )
 
 
-def export_graph(network: keras.Model, layout: Layout) -> bytes:
+def export_graph(network: keras.Model) -> bytes:
     """Needs Keras's TensorFlow backend and a float32 network."""
     import tensorflow as tf
     import tf2onnx
 
     signature = [tf.TensorSpec(network.input_shape, tf.uint8, name="rgb")]
     function = tf.function(
-        lambda rgb: {"logits": without_lookalikes(network(tf.cast(rgb, tf.float32)), layout)},
-        autograph=False,
+        lambda rgb: {"logits": network(tf.cast(rgb, tf.float32))}, autograph=False
     )
     graph, _ = tf2onnx.convert.from_function(function, signature, opset=_OPSET)
     return bytes(graph.SerializeToString())

@@ -17,7 +17,6 @@ class Layout:
     cell: int  # input pixels along one output value
     align: int  # an input, less its margins, is a multiple of this
     margin: int  # context on each side, for which the network gives no output
-    lookalikes: int = 0  # further logits, in training only
 
     @classmethod
     def of(

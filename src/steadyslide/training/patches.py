@@ -8,7 +8,6 @@ import cv2
 import numpy as np
 from numpy.typing import NDArray
 
-from steadyslide.annotations.points import LOOKALIKE
 from steadyslide.annotations.truth import OTHER, UNLABELLED
 from steadyslide.geometry import Box, Floats, Pixels
 from steadyslide.slides.morphology import mirrored
@@ -33,10 +32,7 @@ class Examples:
         self.labelled = np.flatnonzero(labelled)
         self.from_unlabelled_slides = np.flatnonzero(~np.isin(store.shards, store.shards[labelled]))
         self._tile = lru_cache(_CACHE_BYTES // (4 * store.size**2))(self._load)
-        self._shares = np.zeros((256, layout.targets + 1 + layout.lookalikes), np.float32)
-        learnt = [*range(layout.targets + 1), *range(LOOKALIKE, LOOKALIKE + layout.lookalikes)]
-        self._shares[learnt, range(len(learnt))] = 1
-        self._shares[LOOKALIKE + layout.lookalikes : GAP, OTHER] = 1
+        self._shares = np.eye(256, layout.targets + 1, dtype=np.float32)
         self._shares[[GLASS, GAP], OTHER] = 1, _GAP_WEIGHT
 
     def part_of(self, number: int, corner: tuple[int, int], degrees: float = 0) -> Example:

@@ -10,7 +10,6 @@ from steadyslide.geometry import Floats, Pixels
 from steadyslide.inference.logits import any_target, sigmoid
 from steadyslide.training.layout import Layout
 from steadyslide.training.loss import cross_entropy
-from steadyslide.training.networks.building import without_lookalikes
 from steadyslide.training.patches import Examples
 
 _PIXELS_AT_ONCE = 2**20
@@ -43,7 +42,6 @@ def target_probability(network: keras.Model, layout: Layout, squares: Pixels) ->
     at_once = min(max(_PIXELS_AT_ONCE // seen**2, 1), 4)
     chunks = (images[start : start + at_once] for start in range(0, len(images), at_once))
     logits = np.concatenate([_logits(network, chunk, at_once) for chunk in chunks])
-    logits = np.asarray(without_lookalikes(logits, layout))
     maps = [cv2.resize(one, (side, side)) for one in sigmoid(any_target(logits))]
     return np.asarray(np.concatenate(maps), np.float32)
 

@@ -5,7 +5,7 @@ folds: 1
 
 labels:
   name: lymphocyte  # points without a class, and dots in a mask, count as this too
-  lookalikes: [epithelial, stromal]
+  other: [epithelial, stromal]
 
 split:
   seed: 0
@@ -15,26 +15,21 @@ split:
 tile:
   mpp: 0.5
   size: 128
-  point_um: 2.5
+  point_um: 2
 
 validate:
   min_class_share: 0
 
 train:
   network: compact
-  patch: 128  # context tells a lymphocyte from a small tumour cell
+  patch: 64
+  local_norm: false
   cell: 1
   seeds: [0]
   epochs: 3
-  rounds: 3
   steps_per_epoch: 800
-  batch_size: 8
-  learning_rate: 0.006
-  scale_jitter: 0.15
-  samplers:
-    - {pool: target, share: 0.15}
-    - {pool: false-positives, share: 0.3}
-    - {pool: any, share: 0.55}
+  batch_size: 16
+  learning_rate: 0.004
   validation_tiles: 256
 
 runs:
@@ -43,9 +38,13 @@ runs:
     distortion: none
   augmentation:
     alpha: 0
-    distortion: stain
+    distortion: d1
     supervise: both
   stability:
+    alpha: 0.25
+    distortion: d1
+    supervise: both
+  steady:  # it holds up better out of focus and on other scanners, and is less precise
     alpha: 0.25
     distortion: stain
     supervise: both
@@ -60,8 +59,6 @@ runs:
       batch_size: 128
       mpp: 0.25  # so that a lymphocyte fills the window
       cell: 4
-      rounds: 1
-      scale_jitter: 0
       samplers:
         - {pool: target, share: 1}
         - {pool: bayes-colour, share: 1, angles: [0, 90]}
@@ -74,11 +71,12 @@ evaluate:
   threshold: f1
   tolerance: 0.02  # lymphocytes are rarer on most slides than in annotated fields
   select_by: f1
+  select_on: real  # `all` prefers the run that holds up in the simulated domains
   stress: [defocus, scanner, stain]
   severities: [2]
   match_um: 3
   post_processing:
-    smooth_um: 0
+    smooth_um: 0.5
     clear_um: 2
 
 gate:

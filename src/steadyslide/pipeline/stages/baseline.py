@@ -18,5 +18,5 @@ def baseline(project: Project) -> str:
         for fold in params.folds_run
     ).reset_index(drop=True)
     write_scores(project.baseline, scores)
-    worst = worst_validation_score(scores, params.select_by)
+    worst = worst_validation_score(scores, params.select_by, params.evaluate.select_on)
     return f"Darkness alone: worst validation {TITLES[params.select_by]} {worst:.4f}"

@@ -41,7 +41,9 @@ def evaluate(project: Project, name: str) -> str:
             "seed": replicate.seed,
             "model": bundle.digest,
             "threshold": bundle.card.threshold,
-            "val_worst": round(worst_validation_score(scores, select_by), 6),
+            "val_worst": round(
+                worst_validation_score(scores, select_by, params.evaluate.select_on), 6
+            ),
             **summarise(scores),
         }
         bundle.save(folder)

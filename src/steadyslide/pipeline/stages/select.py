@@ -23,11 +23,11 @@ from steadyslide.pipeline.scores import METRICS, read_scores, scores_by_run
 def select(project: Project) -> str:
     params, scores = project.params, scores_by_run(project)
     _remove_former_runs(project)
-    best, seed = choose(scores, params.select_by)
+    best, seed = choose(scores, params.select_by, params.evaluate.select_on)
 
     def summary(table: pd.DataFrame) -> Metrics:
         folds = {"cross_validation": cross_validation(table)} if params.folds > 1 else {}
-        worst = round(worst_validation_score(table, params.select_by), 6)
+        worst = round(worst_validation_score(table, params.select_by, params.evaluate.select_on), 6)
         return {"val_worst": worst, **summarise(table), **folds}
 
     def describe(name: str) -> Metrics:

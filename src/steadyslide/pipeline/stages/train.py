@@ -38,7 +38,7 @@ def train(project: Project, name: str) -> str:
         folder = project.trained(replicate)
         with drafting(folder / "network.weights.h5") as draft:
             network.save_weights(draft)
-        graph = export_graph(network, trainer.layout(settings))
+        graph = export_graph(network)
         card = ModelCard(
             name=params.name,
             task=params.task,

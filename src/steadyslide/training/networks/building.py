@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any
 
 import keras
-from keras import layers, ops
+from keras import layers
 from safetensors import SafetensorError
 
 from steadyslide.errors import TrainingError
@@ -30,7 +30,7 @@ _APPLICATIONS: dict[str, tuple[Callable[..., Any], Callable[[Tensor], Tensor]]] 
 def build_network(layout: Layout, settings: TrainSettings) -> keras.Model:
     """Return a network with output (n, rows, columns, targets); a tile is one row and column.
 
-    Each logit is a target class's against `other`. Those of any lookalikes follow.
+    Each logit is a target class's against `other`.
     """
     is_tiles, is_alexnet = layout.task == "tiles", settings.network == "alexnet"
     rgb = keras.Input((layout.side, layout.side, 3) if is_tiles else (None, None, 3))
@@ -43,20 +43,10 @@ def build_network(layout: Layout, settings: TrainSettings) -> keras.Model:
     if settings.dropout:
         features = layers.Dropout(settings.dropout)(features)
     prior = keras.initializers.Constant(_POINT_PRIOR * (layout.task == "points" and not is_alexnet))
-    logits = layers.Conv2D(
-        layout.targets + layout.lookalikes, 1, bias_initializer=prior, dtype="float32"
-    )(features)
+    logits = layers.Conv2D(layout.targets, 1, bias_initializer=prior, dtype="float32")(features)
     if not (is_tiles or is_alexnet):
         logits = layers.UpSampling2D(interpolation="bilinear", dtype="float32")(logits)
     return keras.Model(rgb, logits, name="network")
-
-
-def without_lookalikes(logits: Tensor, layout: Layout) -> Tensor:
-    """Return the targets' logits against `other` and its lookalikes together."""
-    if not layout.lookalikes:
-        return logits
-    rivals = ops.logsumexp(logits[..., layout.targets :], -1, keepdims=True)
-    return logits[..., : layout.targets] - ops.softplus(rivals)
 
 
 def reach(layout: Layout, settings: TrainSettings) -> int:
