@@ -129,11 +129,18 @@ def test_the_report_opens_with_its_verdict_and_loads_nothing(trained, width):
     assert all(words in text for words in ("are synthetic", "simulated defocus", "Darkness alone"))
 
 
-def test_the_chosen_model_segments_a_demo_slide_close_to_its_outline(trained, tmp_path):
+def test_the_chosen_model_segments_a_demo_slide_as_evaluate_scored_it(trained, tmp_path):
     slide = trained / "data/slides/synthetic_11_p16.ndpi"
     steadyslide("segment", slide, "--model", trained / "models/best", "--out", tmp_path)
     (row,) = csv.DictReader((tmp_path / "summary.csv").read_text().splitlines())
     drawn = json.loads(steadyslide("inspect", f"{slide}.ndpa", "--slide", slide, "--json"))
     area_mm2 = drawn["classes"]["epithelium"]["area_px"] * 0.0005**2
-    assert float(row["target_area_mm2"]) == pytest.approx(area_mm2, rel=0.15)
+    table = trained / f"models/evaluated/{row['model_run']}/seed-0/slides.csv"
+    scored = next(
+        r for r in csv.DictReader(table.read_text().splitlines()) if slide.name in r["slide"]
+    )
+    cell_mm2 = 0.004**2
+    assert int(scored["true"]) * cell_mm2 == pytest.approx(area_mm2, rel=0.01)
+    assert int(scored["predicted"]) * cell_mm2 == pytest.approx(float(row["target_area_mm2"]))
+    assert float(scored["f1"]) > 0.7  # the network is four channels wide
     assert "(chosen)" in steadyslide("results", cwd=trained)

@@ -61,7 +61,8 @@ def test_the_pixel_network_learns_and_its_export_needs_no_more_than_its_halo(sto
     settings = {"network": "compact", "steps_per_epoch": 50, "learning_rate": 0.02}
     pixel_job = job(store_of("pixels", 64), "pixels", run=RunSettings(), **settings)
     network, history = fit(pixel_job, tmp_path, lambda _: None)
-    assert best_epoch(history)["val_bce"] < 0.3 < history[0]["loss"]
+    assert best_epoch(history)["val_bce"] < 0.3
+    assert history[-1]["loss"] < history[0]["loss"]
     bundle = bundle_of(network, pixel_job.layout, pixel_job.settings)
     image = scene()[0][None]
     whole = bundle.logits(image)

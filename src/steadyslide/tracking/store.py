@@ -3,6 +3,8 @@
 import os
 import re
 import sqlite3
+from collections.abc import Callable
+from concurrent.futures import ProcessPoolExecutor
 from contextlib import closing
 from dataclasses import dataclass
 from pathlib import Path
@@ -15,6 +17,7 @@ from mlflow.exceptions import MlflowException
 from steadyslide.errors import TrackingError
 from steadyslide.files import write_text
 
+_DATABASE = "mlflow.db"
 _OPENS_AS_TRAINING = {"mlflow.experimentKind": "custom_model_development"}
 _PATH_COLUMNS = (
     ("experiments", "artifact_location"),
@@ -42,11 +45,10 @@ class Store:
 
 def connect(project: Path, must_exist: bool = False) -> Store:
     """Return the project's store, once it has answered."""
-    # `dvc exp run --temp` works in a copy, which is thrown away.
-    folder = Path(os.environ.get("DVC_ROOT", project)).resolve() / "mlruns"
+    folder = _folder(project)
     if uri := os.environ.get("MLFLOW_TRACKING_URI"):
         return _open(uri, folder / "artifacts" if uri.startswith("sqlite:") else None)
-    database = folder / "mlflow.db"
+    database = folder / _DATABASE
     if must_exist and not database.exists():
         raise TrackingError(
             f"{database} does not exist. Go to the folder of a project that has been trained, "
@@ -57,6 +59,27 @@ def connect(project: Path, must_exist: bool = False) -> Store:
         store = _open(f"sqlite:///{database.as_posix()}", folder / "artifacts")
         _follow_move(database)
     return store
+
+
+def connect_while(project: Path, other_work: Callable[[], None]) -> Store:
+    """MLflow takes seconds to make a new database, so another process does that meanwhile."""
+    if os.environ.get("MLFLOW_TRACKING_URI") or (_folder(project) / _DATABASE).exists():
+        store = connect(project)
+        other_work()
+        return store
+    with ProcessPoolExecutor(1) as pool:
+        pool.submit(_create, project)  # whatever fails there fails again below, and is reported
+        other_work()
+    return connect(project)
+
+
+def _create(project: Path) -> None:
+    connect(project)
+
+
+def _folder(project: Path) -> Path:
+    # `dvc exp run --temp` works in a copy, which is thrown away.
+    return Path(os.environ.get("DVC_ROOT", project)).resolve() / "mlruns"
 
 
 def without_password(uri: str) -> str:
