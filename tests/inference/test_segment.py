@@ -101,6 +101,12 @@ def test_the_warning_is_raised_for_what_is_foreign_and_not_for_another_hospital(
     assert "No tissue" in warning(saved(tmp_path, np.full_like(noise, 244)), 0.5)
 
 
+def test_a_model_validated_on_reduced_images_takes_a_scan_without_a_warning(tmp_path):
+    bundle, path = purple_finder(validated_ranges={"mpp": [4.0, 4.0]}), saved(tmp_path, scene()[0])
+    assert segmented(path, bundle, 0.5).out_of_domain is None
+    assert "it has 0.1 µm/px" in segmented(path, bundle, 0.1).out_of_domain
+
+
 def test_the_warning_is_raised_when_a_mild_change_flips_the_prediction(tmp_path):
     image = scene()[0]
     assert segmented(saved(tmp_path, image), purple_finder()).out_of_domain is None

@@ -16,6 +16,7 @@ _WINDOWS = 12
 _MIN_SIDE = 128
 _MARGIN = 0.1  # of a statistic's range in validation
 _MPP_FACTOR = 3  # beyond the validated pixel sizes; 20× against 40× is no cause for doubt
+_USUAL_SCAN_MPP = 0.5  # a model that was validated on reduced images is still meant for scans
 _MAX_FLIPPED = 0.25
 _CHECK_MPP = "check its µm/px"
 _REASONS = {
@@ -83,7 +84,7 @@ def out_of_domain(predictor: Predictor) -> str | None:
         low, high = predictor.bundle.card.validated_ranges.get(name, (-np.inf, np.inf))
         margin, typical = _MARGIN * (high - low), np.median(values)
         if name == "mpp":
-            if not low / _MPP_FACTOR <= typical <= high * _MPP_FACTOR:
+            if not min(low, _USUAL_SCAN_MPP) / _MPP_FACTOR <= typical <= high * _MPP_FACTOR:
                 span = " to ".join(dict.fromkeys(f"{mpp:.3g}" for mpp in (low, high)))
                 unlike.append(f"it has {typical:.3g} µm/px, and they had {span}")
         elif not low - margin <= typical <= high + margin:

@@ -89,7 +89,7 @@ def with_points(image: Pixels, points: NDArray[np.float64], radius: float) -> Pi
     picture = image.copy()
     for x, y, number in points[:, :3].astype(int).tolist():
         width = 2 if radius >= 5 else 1
-        cv2.circle(picture, (x, y), max(round(radius), 2), class_colour(number), width, cv2.LINE_AA)
+        cv2.circle(picture, (x, y), max(round(radius), 3), class_colour(number), width, cv2.LINE_AA)
     return picture
 
 
