@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 
 from steadyslide.annotations.objects import seams
 from steadyslide.annotations.points import PointTruth
-from steadyslide.annotations.truth import OTHER, UNLABELLED, Truth, is_target
+from steadyslide.annotations.truth import OTHER, TARGET, UNLABELLED, Truth, is_target
 from steadyslide.evaluation.matching import match_outlines, match_points
 from steadyslide.evaluation.metrics import histogram
 from steadyslide.evaluation.tally import Tally
@@ -49,7 +49,7 @@ class CellJudge:
 
 @dataclass
 class ObjectJudge(CellJudge):
-    """Scores cells, and then whole outlines."""
+    """Scores cells, and then whole outlines. Objects are of one target class."""
 
     def __post_init__(self) -> None:
         self._found, self._true = Raster(self.predictor.cells), Raster(self.predictor.cells)
@@ -64,14 +64,13 @@ class ObjectJudge(CellJudge):
         self._true.paste(block, labels * whole)
 
     def finish(self) -> None:
-        for number in range(1, len(self.tally.confusion)):
-            found, true = _outlines(self._found, number), _outlines(self._true, number)
-            matched = match_outlines(found, true)
-            self.tally.totals.update(found=len(found), true=len(true), matched=matched)
+        found, true = _outlines(self._found), _outlines(self._true)
+        matched = match_outlines(found, true)
+        self.tally.totals.update(found=len(found), true=len(true), matched=matched)
 
 
-def _outlines(raster: Raster, value: int) -> Geometries:
-    return np.concatenate([np.empty(0, object), *trace_raster(raster, value)])
+def _outlines(raster: Raster) -> Geometries:
+    return np.concatenate([np.empty(0, object), *trace_raster(raster, TARGET)])
 
 
 @dataclass
@@ -97,7 +96,7 @@ class VoteJudge(CellJudge):
         odds = np.log(shares[1:] + _LEAST_SHARE) - np.log(shares[0] + _LEAST_SHARE)
         winner = np.array([shares.argmax()], np.uint8)
         self.tally.add(odds[None].astype(np.float32), np.array([true], np.uint8), winner)
-        is_close = not vote or vote.lead < self.predictor.bundle.card.post_processing.close_vote
+        is_close = not vote or vote.is_close(self.predictor.bundle.card.post_processing)
         self.tally.totals.update(
             close=int(is_close), close_wrong=int(is_close and winner[0] != true)
         )
@@ -118,7 +117,7 @@ class PointJudge(CellJudge):
 
     def finish(self) -> None:
         card, slide = self.predictor.bundle.card, self.predictor.slide
-        microns = slide.require_mpp() if card.mpp else (1, 1)
+        microns = slide.pixel_size(card.mpp)
         all_found, all_true = np.concatenate(self._found), np.concatenate(self._true)
         for number in range(1, len(card.classes)):
             found, true = all_found[all_found[:, 2] == number], all_true[all_true[:, 2] == number]

@@ -23,16 +23,18 @@ def worst_validation_score(scores: pd.DataFrame, metric: str, on: str = "all") -
     val = scores[scores.split == "val"]
     val = val[(val.fold == val.fold.min()) & ((val.stress == "") | (on == "all"))]
     for (source, stress, *_), rows in val.groupby(["source", "stress", "severity", "seed"]):
-        # A domain with one class can't rank anything; points have no `other` to count.
-        present = np.count_nonzero(
-            confusions(rows).sum((0, 2))[int(rows.unit.iloc[0] == "points") :]
-        )
-        if present > (rows.unit.iloc[0] != "points"):
+        if _can_rank(rows):
             value = estimate(rows.assign(patient=""))[metric].value
             values.setdefault((source, stress), []).append(float(value))
     if not values and val.source.nunique() > 1:
         return worst_validation_score(val.assign(source=""), metric, on)
     return min((float(np.mean(severities)) for severities in values.values()), default=0.0)
+
+
+def _can_rank(scores: pd.DataFrame) -> bool:
+    """That takes two classes; points have no `other` to count, so one target will do."""
+    true = confusions(scores).sum((0, 2))
+    return bool(true[1:].any() if scores.unit.iloc[0] == "points" else np.count_nonzero(true) > 1)
 
 
 def choose(scores: Mapping[str, pd.DataFrame], metric: str, on: str = "all") -> tuple[str, int]:

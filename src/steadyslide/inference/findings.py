@@ -92,7 +92,7 @@ def _vote(result: Segmentation, card: ModelCard) -> Summary | None:
         return None
     return {
         "class": card.classes[vote.winner],
-        "close": vote.lead < card.post_processing.close_vote,
+        "close": vote.is_close(card.post_processing),
         "lead": round(vote.lead, 4),
         "tiles": vote.tiles,
         "shares": dict(zip(card.classes, vote.shares.round(4).tolist(), strict=True)),

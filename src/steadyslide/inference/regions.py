@@ -27,7 +27,7 @@ def shapes_of(result: Segmentation, card: ModelCard, slide: Slide) -> Iterator[S
             yield Shape(point, card.classes[int(number)], colours[int(number)], measured, True)
         return
     are_objects = card.post_processing.objects
-    mpp_x, mpp_y = slide.require_mpp() if card.mpp else (1, 1)
+    mpp_x, mpp_y = slide.pixel_size(card.mpp)
     frame = shapely.box(0, 0, slide.width, slide.height)
     for number, value in enumerate(mask_values(card)[1:].tolist(), 1):
         for polygons in trace_raster(result.mask, value) if result.class_cells[number] else ():

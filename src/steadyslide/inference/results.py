@@ -69,9 +69,10 @@ class _Segmenter:
 
             def write_shapes() -> None:
                 shapes = census.passing(shapes_of(result, card, slide))
+                if self.export == "ndpa":  # its writer needs them all at once
+                    write_ndpa(folder / "regions.ndpa", held := list(shapes), slide)
+                    shapes = iter(held)
                 write_geojson(folder / "regions.geojson", shapes, slide)
-                if self.export == "ndpa":
-                    write_ndpa(folder / "regions.ndpa", list(shapes_of(result, card, slide)), slide)
                 if census.counts:
                     write_lines(folder / "objects.csv", census.table())
 

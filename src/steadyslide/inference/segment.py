@@ -97,12 +97,11 @@ def segment_slide(
         layers = np.stack([result.probability(), result.classes * values[1], result.tissue])
         if repeat > 1:
             layers = layers.repeat(repeat, 1).repeat(repeat, 2)[:, : place.height, : place.width]
-        voters, points = result.tissue, predictor.points(block, result, card.threshold)
-        if wanted is not None and roi:
+        if wanted is not None:
             layers *= wanted
-            inside = roi.window(predictor.cells, block) == TARGET
-            voters = voters & inside
-            points = predictor.points(block, result, card.threshold, inside)
+        inside = roi.window(predictor.cells, block) == TARGET if roi else True
+        points = predictor.points(block, result, card.threshold, inside)
+        voters = result.tissue & inside
         ballots = cast_ballots(predictor, block, result, voters) if card.post_processing.vote else 0
         return place, _Drawn(layers, points, ballots)
 

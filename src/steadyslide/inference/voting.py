@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 from steadyslide.geometry import Box, Mask
 from steadyslide.inference.logits import probabilities
 from steadyslide.inference.predict import Prediction, Predictor
+from steadyslide.settings.evaluation import PostProcessing
 
 # Sums over tiles, by class; the first row is of whole tiles, the second of those on the edge.
 Ballots = NDArray[np.float64]
@@ -33,6 +34,9 @@ class Vote:
     def lead(self) -> float:
         second, first = np.sort(self.shares)[-2:]
         return float(first - second)
+
+    def is_close(self, settings: PostProcessing) -> bool:
+        return self.lead < settings.close_vote
 
 
 def cast_ballots(predictor: Predictor, block: Box, result: Prediction, voters: Mask) -> Ballots:

@@ -108,6 +108,10 @@ class Slide:
             raise PixelSizeError(f"{self.path} has no µm/px{found}. Give it {MPP_ADVICE}.")
         return self.mpp
 
+    def pixel_size(self, mpp: float | None) -> tuple[float, float]:
+        """Return level 0's for a model at `mpp`; at native pixels, one stands for a micrometre."""
+        return self.require_mpp() if mpp else (1, 1)
+
     def grid(self, mpp: float | None, zoom: float = 1) -> Grid:
         """Return the grid that spans the slide: of `zoom` × `mpp`, or × its own pixels if None."""
         if mpp is None:

@@ -92,7 +92,7 @@ def load_labels(
     tile: TileSettings,
 ) -> Labels:
     if entry.annotation and task == "points":
-        radius = tile.point_um / (min(slide.require_mpp()) if tile.mpp else 1)
+        radius = tile.point_um / min(slide.pixel_size(tile.mpp))
         return load_points(entry.annotation, slide, settings, radius)
     if entry.annotation:
         return load_truth(entry.annotation, slide, settings)

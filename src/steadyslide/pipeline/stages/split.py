@@ -30,15 +30,16 @@ def split(project: Project) -> str:
     dealt = deal(
         entries, settings, earlier["drawn"] if earlier.get("settings") == rules else [], folds
     )
+    by_name = sorted(dealt.entries, key=lambda entry: entry.name)
     slides = {
         entry.name: {"patient": entry.patient, "domain": entry.domain, "splits": entry.splits}
-        for entry in sorted(dealt.entries, key=lambda entry: entry.name)
+        for entry in by_name
     }
     columns = [f"split_{fold}" for fold in range(folds)] if folds > 1 else ["split"]
     rows = [
         {"slide": entry.name, "patient": entry.patient, "domain": entry.domain}
         | dict(zip(columns, entry.splits, strict=True))
-        for entry in sorted(dealt.entries, key=lambda entry: entry.name)
+        for entry in by_name
     ]
     write_table(project.splits.with_suffix(".csv"), rows)
     write_json(project.splits, {"settings": rules, "drawn": dealt.drawn, "slides": slides})
