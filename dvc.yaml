@@ -180,6 +180,7 @@ stages:
       - models/evaluated
       - models/baseline
       - src/steadyslide/pipeline/stages/select.py
+      - src/steadyslide/pipeline/former_runs.py
       - src/steadyslide/pipeline/scores.py
       - src/steadyslide/evaluation
       - src/steadyslide/inference

@@ -87,3 +87,30 @@ def test_severity_rises_and_validation_is_stressed_otherwise_than_test(stress):
 def test_a_misspelt_stress_domain_is_refused(tmp_path):
     with pytest.raises(SettingsError, match="names D, but the test domains are d"):
         Evaluator(entries(tmp_path, RING), params(stress_domains=["D"])).evaluate(purple_finder())
+
+
+def test_a_simulated_domain_widens_the_validated_ranges_only_if_the_score_holds(tmp_path):
+    cohort, (image, ring) = entries(tmp_path, RING), scene()
+    image[ring, 0] += 90  # so near the pink that a change of tone hides it
+    Image.fromarray(image).save(cohort[0].slide)
+
+    def validated(stress, severity):
+        settings = params(stress=[stress], severities=[severity])
+        bundle, scores = Evaluator(cohort, settings).evaluate(purple_finder())
+        _, simulated = summarise(scores.assign(seed=0))["val"].values()
+        return simulated["f1"], bundle.card.validated_ranges
+
+    clean, _ = Evaluator(cohort, params()).evaluate(purple_finder())
+    f1, ranges = validated("scanner", 3)
+    assert (f1 < 0.8, ranges) == (True, clean.card.validated_ranges)
+    f1, ranges = validated("defocus", 3)
+    assert f1 > 0.95
+    assert ranges["fine_detail"][0] < clean.card.validated_ranges["fine_detail"][0] - 1
+
+
+def test_too_large_a_mask_has_an_area_ratio_above_one(tmp_path):
+    half = RING.copy()
+    half[240:] = 0
+    _, scores = Evaluator(entries(tmp_path, half), params()).evaluate(purple_finder())
+    found = summarise(scores.assign(seed=0))["test"]["d"]
+    assert (found["area_ratio"], found["amount_factor"]) == pytest.approx((2, 2), abs=0.03)

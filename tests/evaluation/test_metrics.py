@@ -37,11 +37,27 @@ def test_scores_of_several_classes_agree_with_scikit_learn():
     shares = np.exp(logits) / np.exp(logits).sum(1, keepdims=True)
     expected = roc_auc_score(truth, shares, multi_class="ovr")
     assert metrics.macro_auc(tally.histograms) == pytest.approx(expected, abs=1e-3)
+    false_rate, true_rate = metrics.mean_roc(tally.histograms)
+    assert np.trapezoid(true_rate, false_rate) == pytest.approx(expected, abs=1e-3)
     assert (tally.confusion == confusion_matrix(truth, called)).all()
     f1 = f1_score(truth, called, labels=[1, 2], average="macro")
     assert metrics.of_targets(tally.confusion)["f1"] == pytest.approx(f1)
     balanced = metrics.of_all_classes(tally.confusion)["balanced_accuracy"]
     assert balanced == pytest.approx(balanced_accuracy_score(truth, called))
+
+
+def test_a_mean_over_classes_has_no_value_where_a_target_is_absent():
+    truth = np.uint8([1, 1, 2, 2])
+    logits = np.float32(8 * np.eye(4)[[1, 2, 2, 2], 1:])
+    for targets, expected in ((2, [0.75, 11 / 15, 0.75]), (3, [np.nan] * 3)):
+        tally = Tally(targets + 1)
+        tally.add(logits[:, :targets], truth, np.uint8([1, 2, 2, 2]))
+        found = [
+            metrics.macro_auc(tally.histograms),
+            metrics.of_targets(tally.confusion)["f1"],
+            metrics.of_all_classes(tally.confusion)["balanced_accuracy"],
+        ]
+        assert found == pytest.approx(expected, nan_ok=True)
 
 
 def test_no_threshold_claims_what_was_never_found():

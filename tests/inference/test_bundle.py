@@ -4,6 +4,7 @@ import json
 import pytest
 
 from steadyslide.errors import BundleError
+from steadyslide.files import digest
 from steadyslide.inference.bundle import load_bundle
 from tests.models import purple_finder
 
@@ -16,21 +17,19 @@ def test_a_saved_bundle_comes_back_the_same(tmp_path):
     assert load_bundle(tmp_path).digest == bundle.digest != purple_finder().digest
 
 
-def test_a_bundle_of_version_1_means_what_it_did(tmp_path):
-    purple_finder(threshold=0.3).save(tmp_path)
-    card = json.loads((tmp_path / "model.json").read_text()) | {
-        "format_version": 1,
-        "window": {"size": 32, "cell": 2, "align": 16, "halo": 16},
-        "post_processing": {"rotations": False, "min_object_um2": 0.0, "min_hole_um2": 0.0},
-    }
-    (tmp_path / "model.json").write_text(json.dumps(card))
-    assert load_bundle(tmp_path).card == purple_finder(threshold=0.3, format_version=1).card
+def test_a_released_bundle_keeps_its_digest_and_is_saved_as_it_was(shared, tmp_path):
+    folder = shared / "released/7116509/nuclei"
+    bundle = load_bundle(folder)
+    bundle.save(tmp_path)
+    stored = json.loads((folder / "model.json").read_text())
+    assert json.loads((tmp_path / "model.json").read_text()) == stored
+    assert bundle.digest == digest(stored)
 
 
 @pytest.mark.parametrize(
     ("changes", "graph", "message"),
     [
-        ({"format_version": 3, "novelty": 1}, None, r"model.json has format version 3.*Upgrade"),
+        ({"format_version": 9, "novelty": 1}, None, r"model.json has format version 9.*Upgrade"),
         ({"calibration": {"slope": 1.0}}, None, "it lacks intercept"),
         ({"threshold": 7}, None, r"model.json is damaged \(threshold"),
         ({"window": WINDOW | {"cell": 4}}, None, "does not fit"),

@@ -12,7 +12,7 @@ from ruamel.yaml import YAML
 
 from steadyslide.inference.bundle import load_bundle
 from tests.commands import ROOT, free_port, listens, run, started, steadyslide, wait_until
-from tests.projects import NAME, client, commit, read, runs_of, set_params, stages_run
+from tests.projects import NAME, client, read, runs_of, set_params, stages_run
 
 CHAMPION = f"models:/{NAME}@champion"
 LOAD = f"""
@@ -37,7 +37,7 @@ def champion(folder):
 
 
 def test_a_good_model_is_registered_once_a_weak_one_is_refused_and_both_can_be_undone(project):
-    good = load_bundle(project / "models/best")
+    good, params = load_bundle(project / "models/best"), (project / "params.yaml").read_text()
     workflow(project, "Pull", "Reproduce", "Gate", "Register")
     assert "this very model" in steadyslide("register", cwd=project)
     (version,) = client(project).search_model_versions()
@@ -60,13 +60,24 @@ def test_a_good_model_is_registered_once_a_weak_one_is_refused_and_both_can_be_u
     assert "test.synthetic-p16.auc" in summary
     assert int(champion(project).version) == 1
 
-    set_params(project, {"gate": {"floors": {"*": 0}, "max_drop": 1}})
-    commit(project)
+    anything = {"result": {"floors": {"*": 0}}, "amount": {"max_factor": 1e3, "max_rise": 1e3}}
+    set_params(project, {"gate": {"floors": {"*": 0}, "max_drop": 1} | anything})
     assert "is version 2" in steadyslide("register", cwd=project)
     assert "is version 1" in steadyslide("rollback", cwd=project)
-    run("git", "checkout", "HEAD~", cwd=project)
-    run("dvc", "checkout", cwd=project)
+    assert "which was rolled back" in steadyslide("register", cwd=project, status=1)
+    assert int(champion(project).version) == 1
+    assert "is version 2" in steadyslide("register", "--restore", cwd=project)
+    assert "is version 1" in steadyslide("rollback", cwd=project)
+
+    (project / "data/notes.txt").write_text("mine")
+    assert "changes that DVC has not" in steadyslide("checkout", 1, cwd=project, status=1)
+    run("dvc", "commit", "--force", "data.dvc", cwd=project)
+    assert "git stash" in steadyslide("checkout", 1, cwd=project)
     assert load_bundle(project / "models/best").digest == good.digest
+    assert (project / "params.yaml").read_text() == params
+    assert not (project / "data/notes.txt").exists()
+    assert "up to date" in run("dvc", "status", cwd=project)
+    assert "max_drop: 1" in run("git", "stash", "show", "--patch", cwd=project)
 
     moved = project.rename(project.with_name("elsewhere"))
     assert f"run_id: {good.card.run_id}" in steadyslide("inspect", CHAMPION, cwd=moved)

@@ -42,11 +42,17 @@ def test_a_changed_tiling_reruns_tiling_and_all_after_it_and_a_tile_task_works(p
             "evaluate": {"threshold": "youden"},
         },
     )
+    shutil.copytree(project / "models/evaluated/stability", project / "models/evaluated/kept")
+    mine = [project / "reports/roc/mine.csv", project / "models/trained/stability/notes.txt"]
+    for path in mine:
+        path.write_text("mine")
     ran = {"tile", "validate", "train@plain", "evaluate@plain", "baseline", "search"}
     assert stages_run(run("dvc", "repro", cwd=project)) == ran | AFTER_EVALUATION
     comparison = read(project / "reports/comparison.json")
     assert list(comparison["runs"]) == ["plain"]
-    assert [path.stem for path in project.glob("*/*/stability*")] == []
+    assert list(project.glob("*/*/stability*")) == [mine[1].parent]
+    assert (list(mine[1].parent.iterdir()), mine[0].exists()) == ([mine[1]], True)
+    assert (project / "models/evaluated/kept/seed-0/model.onnx").exists()
     assert comparison["runs"]["plain"]["test"]["synthetic-p16"]["auc"] > 0.8
     names = {one.info.run_name for one in runs_of(client(project))}
     assert names >= {"plain, seed 0", "plain, seed 1", "search momentum=0.5", "search momentum=0.9"}
@@ -89,7 +95,9 @@ def test_bad_input_gets_a_short_error_and_changes_no_file(project, file, old, ne
 
 
 def test_dvc_shows_metrics_and_plots(project):
-    assert "synthetic-p16.auc" in run("dvc", "metrics", "show", "--md", cwd=project)
+    shown = run("dvc", "metrics", "show", "--md", cwd=project)
+    assert " test.synthetic-p16.auc " in shown
+    assert " runs.plain.test_simulated.synthetic-p16 simulated defocus 2.f1 " in shown
     run("dvc", "plots", "show", cwd=project)
     page = (project / "dvc_plots" / "index.html").read_text()
     assert all(text in page for text in ("val_bce", "tpr", "roc_stability"))

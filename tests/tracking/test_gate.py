@@ -1,7 +1,19 @@
+import numpy as np
+import pandas as pd
 import pytest
 
+from steadyslide.evaluation.bootstrap import Estimate, estimate
+from steadyslide.evaluation.summary import summarise
+from steadyslide.evaluation.tally import Tally
 from steadyslide.settings.evaluation import GateSettings
-from steadyslide.tracking.gate import Finding, Verdict, check_drops, check_floors
+from steadyslide.tracking.gate import (
+    check_classes,
+    check_collapses,
+    check_drops,
+    check_floors,
+    check_results,
+)
+from steadyslide.tracking.verdict import Finding, Verdict
 
 TEST = {
     "vgh": {"auc": 0.97, "auc_low": 0.94, "simulated": None},
@@ -28,12 +40,80 @@ def test_floors(settings, passed):
     assert [finding.passed for finding in check_floors(GateSettings(**settings), TEST)] == passed
 
 
+def slides(confusion, patients=1, stress="", unit="pixels", **totals):
+    """Scores of a model that ranks perfectly, and whose result has this confusion matrix."""
+    classes = len(confusion)
+    truth = np.repeat(np.arange(classes), np.sum(confusion, 1)).astype(np.uint8)
+    called = np.concatenate([np.repeat(np.arange(classes), row) for row in confusion])
+    tally = Tally(classes)
+    tally.add(np.float32(10 * np.eye(classes)[truth, 1:] - 5), truth, called)
+    glass = dict.fromkeys(["annotated", "annotated_as_background", "glass", "glass_called"], 0)
+    row = tally.score() | glass | totals | {"unit": unit, "warned": None, "seed": 0}
+    row |= {"split": "test", "source": "d", "domain": f"d{stress}", "stress": stress, "severity": 2}
+    return pd.DataFrame(row | {"slide": n, "patient": n} for n in range(patients))
+
+
+def failed(findings):
+    return [finding.check for finding in findings if not finding.passed]
+
+
 @pytest.mark.parametrize(
-    ("theirs", "passed"), [(0.9, True), (0.979, True), (0.981, False), (None, False)]
+    ("scores", "settings", "failures"),
+    [
+        (slides([[70, 5], [5, 20]]), {}, []),
+        (slides([[75, 0], [25, 0]]), {}, ["F1 in d", "Amount in d"]),  # an empty mask
+        (slides([[0, 40], [0, 60]]), {}, ["F1 in d"]),  # all is the target
+        (slides([[75, 0], [13, 12]]), {}, ["Amount in d"]),  # under half of the area
+        (slides([[75, 0], [13, 12]]), {"amount": {"max_factor": 2.1}}, []),
+        (slides([[70, 5], [5, 20]]), {"result": {"floors": {"*": 0.81}}}, ["F1 in d"]),
+        (slides([[70, 5], [5, 20]], found=2, true=5, matched=2), {}, ["Amount in d"]),
+        (slides([[50, 0, 0], [0, 20, 0], [0, 12, 8]]), {}, ["Amount in d"]),  # of one class
+        (slides([[0, 0, 0], [0, 6, 2], [0, 1, 1]], unit="images"), {}, ["accuracy in d"]),
+    ],
+)
+def test_the_result_and_its_amount_are_judged_though_auc_is_perfect(scores, settings, failures):
+    test, gate = summarise(scores)["test"], GateSettings(floors={"*": 0.99}, **settings)
+    assert failed(check_floors(gate, test)) == []
+    assert failed(check_results(gate, test)) == failures
+
+
+def test_a_class_that_is_never_predicted_fails():
+    test = summarise(slides([[50, 0, 0], [0, 40, 0], [0, 1, 0]]))["test"]
+    finding = check_classes(test, ["other", "tumour", "necrosis"])
+    assert (finding.passed, "never predicts necrosis " in finding.detail) == (False, True)
+
+
+def test_a_collapse_shows_in_the_headline_and_fails_where_the_champion_held():
+    clean, halved = slides([[70, 5], [5, 20]]), slides([[75, 0], [20, 5]], stress=" blurred")
+    test = summarise(pd.concat([clean, halved]))["test"]
+    verdict = Verdict("m", list(check_collapses(test)))
+    assert verdict.headline == "m may be released, but it collapses in d blurred"
+    assert "from 0.8000 to 0.3333" in verdict.markdown()
+    assert failed(check_collapses(test, {"d", "d blurred"})) == ["Steady in d blurred"]
+
+
+@pytest.mark.parametrize(
+    ("ours", "passed"),
+    [
+        ([[900, 100], [100, 900]], [True, True, True]),
+        ([[885, 115], [115, 885]], [True, True, True]),
+        ([[875, 125], [125, 875]], [True, False, True]),
+        ([[800, 200], [0, 1000]], [True, True, False]),  # a better F1, and a fifth more area
+    ],
+)
+def test_the_result_and_its_amount_are_held_to_the_champions(ours, passed):
+    both = estimate(slides(ours, 5)), estimate(slides([[900, 100], [100, 900]], 5))
+    findings = list(check_drops(GateSettings(), "d", *both, "auc", "f1"))
+    assert [finding.passed for finding in findings] == passed
+    assert "(+0.0000, +0.0000 to +0.0000)" in findings[0].detail
+
+
+@pytest.mark.parametrize(
+    ("theirs", "passed"), [(0.9, True), (0.979, True), (0.981, False), (np.nan, False)]
 )
 def test_a_drop_beyond_the_tolerance_fails(theirs, passed):
-    settings = GateSettings(floors={"vgh": 0.5}, max_drop=0.01)
-    (finding,) = check_drops(settings, TEST, {"vgh": {"auc": theirs}}, "1")
+    both = ({"auc": Estimate(auc, None)} for auc in (0.97, theirs))
+    (finding,) = check_drops(GateSettings(max_drop=0.01), "vgh", *both, "auc", "f1")
     assert finding.passed == passed
 
 

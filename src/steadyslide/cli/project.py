@@ -8,7 +8,7 @@ import typer
 from steadyslide.cli.output import print_table
 
 if TYPE_CHECKING:
-    from steadyslide.tracking.gate import Verdict
+    from steadyslide.tracking.verdict import Verdict
 
 _HEADLINES = {"points": ("f1", "precision", "sensitivity"), "images": ("auc", "accuracy")}
 _RECIPES = "demo, cervix, thesis, epithelium, nuclei, tubules, lymphocytes, mitoses, idc, lymphoma."
@@ -81,13 +81,17 @@ def gate() -> None:
     _print_verdict(release.gate(Project()))
 
 
-def register() -> None:
+def register(
+    restore: Annotated[
+        bool, typer.Option("--restore", help="Even if this model was rolled back.")
+    ] = False,
+) -> None:
     """Ask the gate, then make the chosen model the `champion` in MLflow."""
     from steadyslide.pipeline import release
     from steadyslide.pipeline.project import Project
 
     project = Project()
-    verdict, version = release.register(project)
+    verdict, version = release.register(project, restore)
     _print_verdict(verdict)
     typer.echo(f"models:/{project.params.name}@champion is version {version}.")
 
@@ -104,6 +108,17 @@ def rollback(
     project = Project()
     version = release.roll_back(project, to)
     typer.echo(f"models:/{project.params.name}@champion is version {version}.")
+
+
+def checkout(
+    version: Annotated[str, typer.Argument(metavar="VERSION", help="A number, or champion.")],
+) -> None:
+    """Bring back the bundle, settings and data of a registered version."""
+    from steadyslide.pipeline.checkout import check_out
+    from steadyslide.pipeline.project import Project
+
+    number = check_out(Project(), version)
+    typer.echo(f"models/best, params.yaml and data/ are those of version {number}.")
 
 
 def ui(port: Annotated[int, typer.Option(min=1, max=65535, help="On 127.0.0.1.")] = 5000) -> None:
@@ -125,4 +140,4 @@ def _print_verdict(verdict: "Verdict") -> None:
         raise typer.Exit(1)
 
 
-COMMANDS = (init, demo, results, gate, register, rollback, ui)
+COMMANDS = (init, demo, results, gate, register, rollback, checkout, ui)

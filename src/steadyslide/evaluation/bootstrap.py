@@ -99,7 +99,9 @@ def _weighted(scores: pd.DataFrame, patients: Any, weights: Values) -> dict[str,
 
     confusion, unit = pooled(confusions(scores)), scores.unit.iloc[0]
     found = {"auc": np.full(len(weights), np.nan)} | metrics.of_targets(confusion)
-    amount = metrics.ratio(confusion[:, :, 1:].sum((1, 2)), confusion[:, 1:].sum((1, 2)))
+    predicted, true = confusion.sum(1)[:, 1:], confusion.sum(2)[:, 1:]
+    amount = metrics.ratio(predicted.sum(1), true.sum(1))
+    found["amount_factor"] = metrics.amount_factor(predicted, true)
     if unit == "points":
         return found | {"count_ratio": amount}
     counts = histograms(scores, weights, patients)
@@ -108,7 +110,10 @@ def _weighted(scores: pd.DataFrame, patients: Any, weights: Values) -> dict[str,
     if unit != "images":
         found["area_ratio"] = amount
     if "matched" in scores and scores.matched.notna().all():
-        matched, called, true = pooled(scores[_OBJECTS].to_numpy()).T
-        found["object_f1"] = metrics.ratio(2 * matched, called + true)
-        found["count_ratio"] = metrics.ratio(called, true)
+        matched, called, objects = pooled(scores[_OBJECTS].to_numpy()).T
+        found["object_f1"] = metrics.ratio(2 * matched, called + objects)
+        found["count_ratio"] = metrics.ratio(called, objects)
+        found["amount_factor"] = metrics.amount_factor(
+            np.c_[predicted, called], np.c_[true, objects]
+        )
     return found

@@ -6,17 +6,19 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Literal
 
+import numpy as np
 import pandas as pd
 
 from steadyslide.batch.entry import Entry
 from steadyslide.batch.jobs import in_threads
 from steadyslide.batch.progress import progress
 from steadyslide.errors import SettingsError
-from steadyslide.evaluation.bootstrap import histograms
+from steadyslide.evaluation.bootstrap import estimate, histograms
 from steadyslide.evaluation.calibration import choose_threshold, fit_calibration
 from steadyslide.evaluation.examples import Gallery, example_folder
 from steadyslide.evaluation.scoring import Condition, Scorer
 from steadyslide.evaluation.stress import SIMULATIONS
+from steadyslide.evaluation.summary import result_metric
 from steadyslide.evaluation.tally import Score
 from steadyslide.files import digest
 from steadyslide.inference.bundle import Bundle
@@ -26,6 +28,8 @@ from steadyslide.inference.familiarity import validated_ranges
 from steadyslide.settings.params import Params
 
 _EXAMPLES_PER_DOMAIN = 2
+_HELD_SIMULATED = 0.9  # of the score on the same slides as they are
+_HELD_REAL = 0.75  # of the best real domain's, which has other patients
 
 
 @dataclass(frozen=True)
@@ -47,7 +51,8 @@ class Evaluator:
             )
         bundle = self._tuned(trained)
         val = self.score(bundle, "val", stressed=True)
-        ranges = validated_ranges([score["profile"] for score in val])
+        held = _domains_held(pd.DataFrame(val))
+        ranges = validated_ranges([score["profile"] for score in val if score["domain"] in held])
         bundle = bundle.with_card(validated_ranges=ranges)
         test = self.score(bundle, "test", stressed=True, examples=examples)
         return bundle, pd.DataFrame(val + test).drop(columns="profile")
@@ -106,6 +111,24 @@ class Evaluator:
             for severity, simulation in enumerate(SIMULATIONS[split][stress], 1)
             if severity in settings.severities
         ]
+
+
+def _domains_held(val: pd.DataFrame) -> set[str]:
+    """Return the validation domains in which the model kept its score."""
+    metric = result_metric(val.unit.iloc[0])
+    scores = {
+        str(domain): float(estimate(rows.assign(patient="", seed=0))[metric].value)
+        for domain, rows in val.groupby("domain")
+    }
+    sources = dict(zip(val.domain, val.source, strict=True))
+    best = np.nanmax([0, *(scores[source] for source in sources.values())])
+    # A real domain without the target has no score, and is no evidence of failure.
+    real = {name for name in sources.values() if not scores[name] < _HELD_REAL * best}
+    return real | {
+        name
+        for name, source in sources.items()
+        if source in real and scores[name] >= _HELD_SIMULATED * scores[source]
+    }
 
 
 def _pick_examples(entries: Sequence[Entry]) -> set[str]:

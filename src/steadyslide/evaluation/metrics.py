@@ -31,6 +31,7 @@ _LIMIT = 16
 EDGES = np.linspace(-_LIMIT, _LIMIT, BINS + 1)
 CENTRES = (EDGES[:-1] + EDGES[1:]) / 2
 _RELIABILITY_BINS = 10
+_MAX_FACTOR = 1000  # stands for an amount of nothing
 
 
 def histogram(logits: Floats, is_target: Mask) -> Counts:
@@ -59,33 +60,49 @@ def f1(true_positive: Any, false_positive: Any, false_negative: Any) -> Values:
     return ratio(2 * true_positive, 2 * true_positive + false_positive + false_negative)
 
 
+def class_layers(histograms: Counts) -> Counts:
+    """Return the histograms that AUC is a mean over: each class against the rest.
+
+    Beside several targets, `other` is a class only where it occurs.
+    """
+    has_other = histograms.shape[-3] == 1 or histograms[..., 0, 0, :].any()
+    return histograms if has_other else histograms[..., 1:, :, :]
+
+
 def macro_auc(histograms: Counts) -> Values:
-    """Return the mean AUC over the last axis of histograms, of those that have one."""
-    return _known_mean(auc(histograms))
+    return np.asarray(auc(class_layers(histograms)).mean(-1))
 
 
-def of_targets(confusion: Counts) -> dict[str, Values]:
-    """Return means over the target classes that occur. Truth is by row, and `other` is first."""
+def by_target(confusion: Counts) -> dict[str, Values]:
+    """Return a value for each target class. Truth is by row, and `other` is first."""
     hits = np.diagonal(confusion, 0, -2, -1)[..., 1:]
     true, found = confusion.sum(-1)[..., 1:], confusion.sum(-2)[..., 1:]
     return {
-        "f1": _known_mean(ratio(2 * hits, true + found)),
-        "precision": _known_mean(ratio(hits, np.maximum(found, true > 0))),
-        "sensitivity": _known_mean(ratio(hits, true)),
+        "f1": ratio(2 * hits, true + found),
+        "precision": ratio(hits, np.maximum(found, true > 0)),
+        "sensitivity": ratio(hits, true),
     }
+
+
+def of_targets(confusion: Counts) -> dict[str, Values]:
+    """Return means over all target classes; NaN if one has no value, which would flatter."""
+    return {name: values.mean(-1) for name, values in by_target(confusion).items()}
 
 
 def of_all_classes(confusion: Counts) -> dict[str, Values]:
     shares = ratio(confusion, confusion.sum(-1, keepdims=True))
+    has_other = confusion.shape[-1] == 2 or confusion[..., 0, :].any()
     return {
         "accuracy": ratio(np.trace(confusion, 0, -2, -1), confusion.sum((-2, -1))),
-        "balanced_accuracy": _known_mean(np.diagonal(shares, 0, -2, -1)),
+        "balanced_accuracy": np.diagonal(shares, 0, -2, -1)[..., int(not has_other) :].mean(-1),
         "confusion": shares,
     }
 
 
-def _known_mean(values: Values) -> Values:
-    return ratio(np.nansum(values, -1), np.isfinite(values).sum(-1))
+def amount_factor(predicted: Counts, true: Counts) -> Values:
+    """Return the largest factor, either way, by which an amount on the last axis is wrong."""
+    factors = ratio(np.maximum(predicted, true), np.minimum(predicted, true))
+    return np.asarray(np.minimum(np.where(predicted == true, 1, factors), _MAX_FACTOR).max(-1))
 
 
 def precision_recall(counts: Counts) -> tuple[Values, Values]:
@@ -100,6 +117,16 @@ def roc(counts: Counts) -> tuple[Values, Values]:
     rates = ratio(called(counts), counts.sum(-1, keepdims=True))[:, ::-1]
     false_rate, true_rate = np.unique(np.pad(rates, ((0, 0), (1, 0))), axis=1)
     return false_rate, true_rate
+
+
+def mean_roc(histograms: Counts) -> tuple[Values, Values]:
+    """Average several curves at each false positive rate, so that the area is their mean AUC."""
+    curves = [roc(counts) for counts in histograms]
+    steps = np.unique(np.concatenate([false_rate for false_rate, _ in curves]))
+    # A curve can rise straight up, so each step has a lower and an upper end.
+    lower = np.mean([np.interp(-steps, -x[::-1], y[::-1]) for x, y in curves], 0)
+    upper = np.mean([np.interp(steps, x, y) for x, y in curves], 0)
+    return steps.repeat(2), np.c_[lower, upper].ravel()
 
 
 def reliability(counts: Counts) -> tuple[Values, Values, Values]:

@@ -32,9 +32,9 @@ def worst_validation_score(scores: pd.DataFrame, metric: str, on: str = "all") -
 
 
 def _can_rank(scores: pd.DataFrame) -> bool:
-    """That takes two classes; points have no `other` to count, so one target will do."""
+    """That takes every target, and two classes; points have no `other` to count."""
     true = confusions(scores).sum((0, 2))
-    return bool(true[1:].any() if scores.unit.iloc[0] == "points" else np.count_nonzero(true) > 1)
+    return bool(true[1:].all() and (scores.unit.iloc[0] == "points" or np.count_nonzero(true) > 1))
 
 
 def choose(scores: Mapping[str, pd.DataFrame], metric: str, on: str = "all") -> tuple[str, int]:

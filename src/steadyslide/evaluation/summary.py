@@ -7,7 +7,7 @@ import pandas as pd
 
 from steadyslide.evaluation import metrics
 from steadyslide.evaluation.bootstrap import Metrics, confusions, estimate, histograms, number
-from steadyslide.evaluation.metrics import Counts
+from steadyslide.evaluation.metrics import Counts, Values
 
 _SLIDES_AT_ONCE = 500
 
@@ -17,6 +17,14 @@ def pooled_histogram(scores: pd.DataFrame) -> Counts:
     layers = histograms(scores)[0]
     has_own = len(layers) > 1 and scores.unit.iloc[0] != "points"
     return np.asarray(layers[1:].sum(0) if has_own else layers[0])
+
+
+def roc_curve(scores: pd.DataFrame) -> tuple[Values, Values] | None:
+    """Return the curve whose area is the AUC of these scores, if they have one."""
+    by_seed = [histograms(rows)[0] for _, rows in scores.groupby("seed")]
+    is_points = scores.unit.iloc[0] == "points"
+    layers = np.concatenate([h[:1] if is_points else metrics.class_layers(h) for h in by_seed])
+    return metrics.mean_roc(layers) if layers.sum(-1).all() else None
 
 
 def slide_metrics(scores: pd.DataFrame) -> pd.DataFrame:
@@ -34,6 +42,7 @@ def slide_metrics(scores: pd.DataFrame) -> pd.DataFrame:
     return scores[["slide", "patient", "split", "domain", "stress", "seed"]].assign(
         auc=aucs,
         f1=metrics.of_targets(confusion)["f1"],
+        accuracy=metrics.of_all_classes(confusion)["accuracy"],
         true=confusion[:, 1:].sum((1, 2)),
         predicted=confusion[:, :, 1:].sum((1, 2)),
     )
@@ -65,6 +74,7 @@ def domain_metrics(scores: pd.DataFrame) -> Metrics:
     return found | {
         "unit": first.unit,
         "counts": counts.tolist(),
+        "by_target": {name: number(each) for name, each in metrics.by_target(counts).items()},
         "annotated_as_background": number(
             metrics.ratio(total.annotated_as_background, total.annotated)
         ),
@@ -110,3 +120,19 @@ def moderate_domains(domains: Mapping[str, Metrics]) -> list[str]:
     }
     run = sorted(set(levels.values()))
     return [name for name, level in levels.items() if level == run[len(run) // 2]]
+
+
+def result_metric(unit: str) -> str:
+    """Name the score of the result as it ships: thresholded and post-processed."""
+    return "accuracy" if unit == "images" else "f1"
+
+
+def collapses(domains: Mapping[str, Metrics]) -> dict[str, tuple[float, float]]:
+    """Return the clean and the simulated score of each moderate domain with under half of it."""
+    found = {}
+    for name in moderate_domains(domains):
+        metric = result_metric(domains[name]["unit"])
+        clean, score = domains[domains[name]["simulated"]["from"]][metric], domains[name][metric]
+        if clean and (score or 0) < clean / 2:
+            found[name] = clean, score or 0
+    return found

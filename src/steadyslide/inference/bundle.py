@@ -3,7 +3,7 @@
 import hashlib
 import json
 from dataclasses import dataclass, replace
-from functools import lru_cache
+from functools import cached_property, lru_cache
 from pathlib import Path
 from typing import Any
 
@@ -11,25 +11,15 @@ import numpy as np
 from pydantic import BaseModel, ValidationError
 
 from steadyslide.errors import BundleError
-from steadyslide.files import digest, drafting, write_text
+from steadyslide.files import digest, drafting, write_json
 from steadyslide.geometry import Floats, Pixels
 from steadyslide.inference.card import FORMAT_VERSION, ModelCard
 
 GRAPH = "model.onnx"
 CARD = "model.json"
-_MAX_BYTES = {CARD: 2**20, GRAPH: 2**31}
-# Their defaults do what a bundle of version 1 did.
-_SINCE_VERSION_2 = {
-    "margin",
-    "block",
-    "white",
-    "objects",
-    "split_um",
-    "smooth_um",
-    "clear_um",
-    "vote",
-    "close_vote",
-}
+_MAX_BYTES = {CARD: 2**27, GRAPH: 2**31}
+_ABSENT_IN_VERSION = {2: {"seen_slides"}}
+_PROVENANCE = {"data_hash", "git_commit", "run", "run_id", "seen_slides", "format_version"}
 
 
 @dataclass(frozen=True, eq=False)
@@ -37,9 +27,18 @@ class Bundle:
     card: ModelCard
     graph: bytes
 
-    @property
+    @cached_property
     def digest(self) -> str:
-        return digest(self.card.model_dump())
+        return digest(self._stored_card)
+
+    @property
+    def behaviour_digest(self) -> str:
+        """The same for models that give the same results, wherever they were trained."""
+        return digest(self.card.model_dump(exclude=_PROVENANCE))
+
+    @property
+    def _stored_card(self) -> dict[str, Any]:
+        return self.card.model_dump(exclude=_ABSENT_IN_VERSION.get(self.card.format_version))
 
     @property
     def identity(self) -> dict[str, Any]:
@@ -68,7 +67,7 @@ class Bundle:
     def save(self, folder: Path) -> None:
         with drafting(folder / GRAPH) as draft:
             draft.write_bytes(self.graph)
-        write_text(folder / CARD, self.card.model_dump_json(indent=2) + "\n")
+        write_json(folder / CARD, self._stored_card)
 
 
 def load_bundle(folder: Path) -> Bundle:
@@ -111,7 +110,7 @@ def _parse_card(path: Path, content: bytes) -> ModelCard:
                 f"release's {FORMAT_VERSION}. Upgrade Steadyslide."
             )
         card = ModelCard.model_validate(fields)
-        later = _SINCE_VERSION_2 if card.format_version == 1 else set()
+        later = _ABSENT_IN_VERSION.get(card.format_version, ())
         if not (missing := [key for key in _missing_keys(card) if key not in later]):
             return card
         cause = f"it lacks {', '.join(missing)}"

@@ -1,6 +1,7 @@
 """model.json: all that inference needs to know besides the network."""
 
 import math
+from collections.abc import Iterable
 from typing import Self
 
 from pydantic import Field, model_validator
@@ -10,7 +11,8 @@ from steadyslide.settings.data import BackgroundSettings, Task
 from steadyslide.settings.evaluation import PostProcessing
 from steadyslide.settings.labels import MAX_CLASSES
 
-FORMAT_VERSION = 2
+FORMAT_VERSION = 3
+_HASH_DIGITS = 16
 
 
 class Window(Settings):
@@ -66,6 +68,8 @@ class ModelCard(Settings):
     run: str | None = None
     seed: int | None = None
     run_id: str | None = None
+    # Content hashes of the slides that trained or tuned it; None where that isn't known.
+    seen_slides: list[str] | None = None
 
     @property
     def cell_um(self) -> float:
@@ -75,3 +79,7 @@ class ModelCard(Settings):
     @property
     def threshold_logit(self) -> float:
         return math.log(self.threshold / (1 - self.threshold))
+
+
+def short_hashes(hashes: Iterable[str]) -> list[str]:
+    return sorted({digest[:_HASH_DIGITS] for digest in hashes})

@@ -44,7 +44,7 @@ def inspect(file: Path, slide: Path | None, mpp: float | None, draw: Path | None
 
 
 def describe_model(bundle: Bundle) -> Description:
-    return {"kind": "model"} | bundle.card.model_dump()
+    return {"kind": "model"} | bundle.card.model_dump(exclude={"seen_slides"})
 
 
 def _describe_slide(slide: Slide) -> Description:

@@ -19,6 +19,7 @@ from steadyslide.settings.params import Params
 
 RECORD = "training.json"
 VERSION_PIN = "steadyslide-version.txt"
+STATE_FILES = ("params.yaml", "dvc.lock", "data.dvc")  # they name all that DVC keeps
 
 
 class Replicate(NamedTuple):

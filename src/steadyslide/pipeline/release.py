@@ -1,47 +1,41 @@
 """The gate, and the registry steps that stand behind it."""
 
-import pandas as pd
 from dvc.exceptions import DvcException
 from dvc.repo import Repo
 
 from steadyslide.errors import SteadyslideError
-from steadyslide.evaluation.bootstrap import Metrics
-from steadyslide.evaluation.evaluating import Evaluator
-from steadyslide.evaluation.summary import summarise
 from steadyslide.files import write_text
 from steadyslide.inference.bundle import Bundle, load_bundle
-from steadyslide.inference.card import ModelCard
-from steadyslide.pipeline.project import RECORD, Project
-from steadyslide.pipeline.scores import FIGURES, METRICS
+from steadyslide.pipeline.champion import Challenge
+from steadyslide.pipeline.project import RECORD, STATE_FILES, Project
+from steadyslide.pipeline.scores import FIGURES, METRICS, read_scores
 from steadyslide.tracking import registry
 from steadyslide.tracking.gate import (
-    VERDICT,
-    Finding,
-    Verdict,
-    check_drops,
+    Domains,
+    check_classes,
+    check_collapses,
     check_floors,
-    gated_floors,
+    check_results,
 )
 from steadyslide.tracking.runs import TrainingRecord, finished_run, log_evaluation
 from steadyslide.tracking.store import connect
+from steadyslide.tracking.verdict import VERDICT, Finding, Verdict
 
-_RECORDS = ("params.yaml", "dvc.lock", "data.dvc")
 
-
-def gate(project: Project) -> Verdict:
+def gate(project: Project, restore: bool = False) -> Verdict:
     """Judge models/best, and write the verdict as Markdown."""
     name = project.params.name
     try:
-        verdict = _judge(project, load_bundle(project.best))
+        verdict = _judge(project, load_bundle(project.best), restore)
     except SteadyslideError as error:
         verdict = Verdict(name, [Finding("Evidence", False, str(error))])
     write_text(project.reports / VERDICT, verdict.markdown())
     return verdict
 
 
-def register(project: Project) -> tuple[Verdict, str | None]:
+def register(project: Project, restore: bool = False) -> tuple[Verdict, str | None]:
     """Return the gate's verdict and, if it passed, the version that is now the champion."""
-    verdict = gate(project)
+    verdict = gate(project, restore)
     if not verdict.passed:
         return verdict, None
     bundle, store = load_bundle(project.best), connect(project.root)
@@ -52,7 +46,7 @@ def register(project: Project) -> tuple[Verdict, str | None]:
     run_id = finished_run(store, record)
     figures = sorted((folder / FIGURES).iterdir())
     log_evaluation(store, run_id, project.read(folder / METRICS), {FIGURES: figures})
-    evidence = [project.require(project.root / name) for name in _RECORDS]
+    evidence = [project.require(project.root / name) for name in STATE_FILES]
     evidence += [project.checks, project.metrics, project.reports / VERDICT]
     return verdict, registry.register(store, bundle, run_id, {path.name: path for path in evidence})
 
@@ -61,21 +55,24 @@ def roll_back(project: Project, version: str | None) -> str:
     return registry.roll_back(connect(project.root), project.params.name, version)
 
 
-def _judge(project: Project, bundle: Bundle) -> Verdict:
-    card = bundle.card
+def _judge(project: Project, bundle: Bundle, restore: bool) -> Verdict:
+    card, settings = bundle.card, project.params.gate
+    title = f"{card.name} (run {card.run})"
+    if stale := _stale_stages(project):
+        return Verdict(title, [Finding("Up to date", False, f"Stale: {stale}. Run `dvc repro`.")])
     metrics = project.read(project.evaluated(project.shipped(card.run, card.seed)) / METRICS)
-    stale = _stale_stages(project)
     is_own = metrics["model"] == bundle.digest == project.read(project.metrics)["model"]
-    is_checked = project.read(project.checks)["passed"]
+    is_checked, test = project.read(project.checks)["passed"], metrics["test"]
     findings = [
-        Finding("Up to date", not stale, f"Stale: {stale}. Run `dvc repro`." if stale else ""),
+        Finding("Up to date", True),
         Finding("Data checks", is_checked, "" if is_checked else f"See {project.checks}."),
         Finding("Own metrics", is_own, "" if is_own else "They belong to another model."),
-        *check_floors(project.params.gate, metrics["test"], project.params.gate_by),
+        *check_floors(settings, test, project.params.gate_by),
+        *check_results(settings, test),
+        check_classes(test, card.classes),
+        *_against_registry(project, bundle, test, restore),
     ]
-    if not stale:
-        findings += _against_champion(project, bundle, metrics["test"])
-    return Verdict(f"{card.name} (run {card.run})", findings)
+    return Verdict(title, findings)
 
 
 def _stale_stages(project: Project) -> str:
@@ -86,30 +83,22 @@ def _stale_stages(project: Project) -> str:
         raise SteadyslideError(f"DVC cannot tell whether results are current: {error}") from error
 
 
-def _question(card: ModelCard) -> object:
-    """Models can be compared if these agree. A lone target may have been renamed."""
-    classes = card.classes if len(card.classes) > 2 else None
-    return card.task == "points", bool(card.post_processing.vote), classes
-
-
-def _against_champion(project: Project, bundle: Bundle, test: dict[str, Metrics]) -> list[Finding]:
-    params, store = project.params, connect(project.root)
-    version = registry.champion_version(store, params.name)
+def _against_registry(
+    project: Project, bundle: Bundle, test: Domains, restore: bool
+) -> list[Finding]:
+    name, store = project.params.name, connect(project.root)
+    version = registry.champion_version(store, name)
     if version is None:
-        return [Finding("Champion", True, "There is none yet.")]
-    champion = registry.download_bundle(store, f"models:/{params.name}/{version}")
-    if champion.digest == bundle.digest:
-        return [Finding("Champion", True, f"It is this very model, as version {version}.")]
-    if _question(champion.card) != _question(bundle.card):
-        detail = f"Version {version} has another task or classes. Give params.yaml another name."
-        return [Finding("Champion", False, detail)]
-    # Its recorded metrics may be of other slides or labels, so it is scored again.
-    gated = {
-        name: test[name]["simulated"] for name in gated_floors(params.gate, test) if name in test
-    }
-    sources = {simulated["from"] if simulated else name for name, simulated in gated.items()}
-    entries = project.entries(params.folds_run[0])
-    evaluator = Evaluator([entry for entry in entries if entry.domain in sources], params)
-    scores = evaluator.score(champion, "test", stressed=any(gated.values()))
-    theirs = summarise(pd.DataFrame(scores).assign(seed=0))["test"] if scores else {}
-    return check_drops(params.gate, test, theirs, version, params.gate_by)
+        return [Finding("Champion", True, "There is none yet."), *check_collapses(test)]
+    champion = registry.download_release(store, name, version)
+    if champion.bundle.digest == bundle.digest:
+        same = Finding("Champion", True, f"It is this very model, as version {version}.")
+        return [same, *check_collapses(test)]
+    if not restore and (rejected := registry.rejected_version(store, bundle)):
+        detail = (
+            f"This is version {rejected}, which was rolled back. To release it again, "
+            "run `steadyslide register --restore`."
+        )
+        return [Finding("Not rolled back", False, detail)]
+    folder = project.evaluated(project.shipped(bundle.card.run, bundle.card.seed))
+    return Challenge(project, bundle, read_scores(project, folder), test, champion).findings()

@@ -16,7 +16,7 @@ from PIL import Image
 from steadyslide.evaluation import metrics
 from steadyslide.evaluation.bootstrap import confusions
 from steadyslide.evaluation.examples import example_folder
-from steadyslide.evaluation.summary import by_domain, pooled_histogram, slide_metrics
+from steadyslide.evaluation.summary import by_domain, pooled_histogram, roc_curve, slide_metrics
 from steadyslide.files import drafting
 
 Style = dict[str, Any]
@@ -65,11 +65,10 @@ def curve_figure(
     )
     axes = _axes(title, *labels)
     for name, rows in scores.items():
-        counts = pooled_histogram(rows)
         if are_points:
-            axes.plot(*metrics.precision_recall(counts), **looks[name])
-        elif counts.sum(1).all():
-            axes.plot(*metrics.roc(counts), **looks[name])
+            axes.plot(*metrics.precision_recall(pooled_histogram(rows)), **looks[name])
+        elif curve := roc_curve(rows):
+            axes.plot(*curve, **looks[name])
     if not are_points:
         return _with_diagonal(axes, "lower right")
     axes.set(xlim=(0, 1.02), ylim=(0, 1.02))

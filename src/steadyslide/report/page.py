@@ -97,7 +97,11 @@ def _figures(study: Study) -> dict[str, list[Axes]]:
     }
     # An image that is one tile, or one vote, has no score or amount of its own.
     has_many = confusions(study.scores[study.best]).sum((1, 2)).max() > 1
-    per_slide = ("f1" if study.unit == "points" else "auc") if has_many else None
+    # Few slides hold every one of several classes, which their AUC would need.
+    metric = (
+        "f1" if study.unit == "points" else "auc" if len(study.card.classes) == 2 else "accuracy"
+    )
+    per_slide = metric if has_many else None
     amounts = (
         figures.amount_figure(f"{study.best}, slide by slide", chosen, domain_looks)
         if has_many
@@ -177,11 +181,17 @@ def _examples(study: Study) -> Iterator[dict[str, Any]]:
 
 
 def _accounts(slides: Sequence[TiledSlide], fold: int) -> Iterator[dict[str, Any]]:
-    ordered = sorted(slides, key=lambda slide: (SPLITS.index(slide.splits[fold]), slide.domain))
-    for (split, domain), group in groupby(
-        ordered, lambda slide: (slide.splits[fold], slide.domain)
-    ):
-        members = list(group)
+    def place(slide: TiledSlide) -> tuple[int, bool, str]:
+        return SPLITS.index(slide.splits[fold]), not slide.has_labels, slide.domain
+
+    for (number, is_unlabelled, domain), group in groupby(sorted(slides, key=place), place):
+        members, split = list(group), SPLITS[number]
+        if is_unlabelled:
+            split = (
+                "train, unlabelled"
+                if split == "train"
+                else f"unused (unlabelled, of {split} patients)"
+            )
         yield {
             "split": split,
             "domain": domain,

@@ -6,7 +6,7 @@ from typing import Any
 from steadyslide.evaluation.bootstrap import MIN_PATIENTS, Metrics
 from steadyslide.evaluation.metrics import TITLES
 from steadyslide.evaluation.selection import TUTORIAL
-from steadyslide.evaluation.summary import moderate_domains, real_domains
+from steadyslide.evaluation.summary import collapses, moderate_domains, real_domains
 
 
 def verdict(comparison: Mapping[str, Any], metrics: Sequence[str]) -> list[str]:
@@ -16,6 +16,9 @@ def verdict(comparison: Mapping[str, Any], metrics: Sequence[str]) -> list[str]:
         f"The run “{best}” was chosen, for the best {TITLES[comparison['selected_by']]} in its "
         f"worst validation domain ({runs[best]['val_worst']:.3f}). {_reached(runs[best], metrics)}"
     ]
+    if collapsed := collapses(runs[best]["test"]):
+        falls = "; ".join(f"{d}, from {a:.3f} to {b:.3f}" for d, (a, b) in collapsed.items())
+        sentences.append(f"It collapses, to under half of its score, in {falls}.")
     stability = [name for name, run in runs.items() if run["kind"] == "stability"]
     best_stability = max(stability, key=lambda name: runs[name]["val_worst"], default=best)
     for name in dict.fromkeys([best, best_stability]):
@@ -54,7 +57,7 @@ def _reached(run: Mapping[str, Any], metrics: Sequence[str]) -> str:
         which = "its weakest test domain" if len(scored) > 1 else "the test domain"
         scores, where = test[name], f"In {which}, {name}"
     else:
-        return f"No test domain holds both classes, so it has no test {TITLES[first]}."
+        return f"No test domain holds every class, so it has no test {TITLES[first]}."
     reached = [f"{TITLES[m]} {scores[m]:.3f}" for m in metrics if scores[m] is not None]
     return f"{where}, it reaches {', '.join(reached)}."
 

@@ -75,13 +75,38 @@ class EvaluateSettings(Settings):
     post_processing: PostProcessing = PostProcessing()
 
 
+Floors = dict[str, Annotated[float, Field(ge=0, le=1)]]
+
+
+class ResultGate(Settings):
+    floors: Floors = Field(
+        default={},
+        description="Lowest F1 (accuracy for votes) by domain; else, that of calling all target.",
+    )
+    max_drop: float | None = Field(
+        default=None,
+        ge=0,
+        le=1,
+        description="Its largest loss against the champion; null is twice `gate.max_drop`.",
+    )
+
+
+class AmountGate(Settings):
+    max_factor: float = Field(
+        default=2, ge=1, description="Largest factor between a predicted and a true area or count."
+    )
+    max_rise: float = Field(
+        default=0.15, ge=0, description="Largest rise of that factor against the champion."
+    )
+
+
 class GateSettings(Settings):
-    floors: dict[str, Annotated[float, Field(ge=0, le=1)]] = Field(
+    floors: Floors = Field(
         default={},
         description='Lowest test AUC (F for points) in each gated domain; "*" is each real one.',
     )
     lower_bound: bool = Field(
-        default=False, description="Hold the 95% interval's lower end to the floor."
+        default=False, description="Hold the 95% interval's worse end to each floor."
     )
     max_drop: float = Field(
         default=0.01,
@@ -89,3 +114,5 @@ class GateSettings(Settings):
         le=1,
         description="Largest loss of that score against the champion in a gated domain.",
     )
+    result: ResultGate = ResultGate()
+    amount: AmountGate = AmountGate()

@@ -33,6 +33,11 @@ class TiledSlide(BaseModel, frozen=True):
     shard: str  # the name of its folder
     facts: SlideFacts
 
+    @property
+    def hashes(self) -> tuple[str, str]:
+        """Of its file, and of its picture, which the same pixels in another file share."""
+        return self.sha256, self.facts.pixels_sha256
+
 
 _LISTING = TypeAdapter(list[TiledSlide])
 

@@ -1,104 +1,134 @@
-"""The release gate's rules, and its verdict."""
+"""The release gate's rules for scores: against floors, and against the champion."""
 
-import re
-from collections.abc import Mapping
-from dataclasses import dataclass
+from collections.abc import Collection, Iterator, Mapping, Sequence
 
-from steadyslide.evaluation.bootstrap import MIN_PATIENTS, Metrics
+import numpy as np
+
+from steadyslide.evaluation import metrics
+from steadyslide.evaluation.bootstrap import MIN_PATIENTS, Estimate, Metrics
 from steadyslide.evaluation.metrics import TITLES
-from steadyslide.evaluation.summary import real_domains
+from steadyslide.evaluation.summary import collapses, real_domains, result_metric
 from steadyslide.settings.evaluation import GateSettings
+from steadyslide.tracking.verdict import Finding
 
 EVERY_REAL_DOMAIN = "*"
-VERDICT = "gate.md"
+Domains = Mapping[str, Metrics]
 
 
-@dataclass(frozen=True)
-class Finding:
-    check: str
-    passed: bool
-    detail: str
+def gated_domains(settings: GateSettings, test: Domains) -> list[str]:
+    """A result's floor for "*" adds none: a domain that only reports stays so."""
+    named = [name for name in settings.result.floors if name != EVERY_REAL_DOMAIN]
+    return list(dict.fromkeys([*_by_domain(settings.floors, test), *named]))
 
 
-@dataclass(frozen=True)
-class Verdict:
-    model: str
-    findings: list[Finding]
-
-    @property
-    def passed(self) -> bool:
-        return all(finding.passed for finding in self.findings)
-
-    @property
-    def headline(self) -> str:
-        return f"{self.model} {'may' if self.passed else 'may not'} be released"
-
-    def rows(self) -> list[tuple[str, str, str]]:
-        return [(f.check, "pass" if f.passed else "FAIL", f.detail) for f in self.findings]
-
-    def markdown(self) -> str:
-        rows = [" | ".join(map(_as_text, row)) for row in self.rows()]
-        table = ["Check | Result | Detail", "--- | --- | ---", *rows]
-        return f"## {_as_text(self.headline)}\n\n" + "".join(f"| {row} |\n" for row in table)
-
-
-def gated_floors(settings: GateSettings, test: Mapping[str, Metrics]) -> dict[str, float]:
-    floors = dict(settings.floors)
-    if (floor := floors.pop(EVERY_REAL_DOMAIN, None)) is not None:
-        return dict.fromkeys(real_domains(test), floor) | floors
-    return floors
-
-
-def check_floors(
-    settings: GateSettings, test: Mapping[str, Metrics], metric: str = "auc"
-) -> list[Finding]:
-    floors = gated_floors(settings, test)
+def check_floors(settings: GateSettings, test: Domains, metric: str = "auc") -> list[Finding]:
+    floors = _by_domain(settings.floors, test)
     if not floors:
         return [Finding("Floors", False, "No test domain is gated. Name some in gate.floors.")]
-    return [
-        Finding(
-            f"{TITLES[metric]} in {domain}",
-            *_against_floor(test, domain, metric, floor, settings.lower_bound),
-        )
-        for domain, floor in floors.items()
-    ]
+    return [_floor(settings, test, domain, metric, floor) for domain, floor in floors.items()]
+
+
+def check_results(settings: GateSettings, test: Domains) -> Iterator[Finding]:
+    """Judge the mask, points or votes, which AUC can't see."""
+    floors = _by_domain(settings.result.floors, test)
+    for domain in gated_domains(settings, test):
+        scores = test.get(domain, {})
+        metric = result_metric(scores.get("unit", ""))
+        if domain in floors:
+            yield _floor(settings, test, domain, metric, floors[domain])
+        elif scores and scores["unit"] != "points":  # their floors are of F already
+            yield _against_calling_all(domain, scores, metric)
+        if scores:
+            yield _amount(settings, domain, scores)
+
+
+def check_classes(test: Domains, classes: Sequence[str]) -> Finding:
+    called = np.sum([test[domain]["counts"] for domain in real_domains(test)], (0, 1))
+    never = [name for name, count in zip(classes[1:], called[1:], strict=True) if not count]
+    detail = f"It never predicts {', '.join(never)} on the test slides." if never else ""
+    return Finding("Every class", not never, detail)
+
+
+def check_collapses(test: Domains, held_by_champion: Collection[str] = ()) -> Iterator[Finding]:
+    for domain, (clean, score) in collapses(test).items():
+        title, is_new = TITLES[result_metric(test[domain]["unit"])], domain in held_by_champion
+        detail = f"{title} collapses from {clean:.4f} to {score:.4f}"
+        detail += "; the champion's doesn't." if is_new else "."
+        yield Finding(f"Steady in {domain}", not is_new, detail, f"it collapses in {domain}")
 
 
 def check_drops(
     settings: GateSettings,
-    test: Mapping[str, Metrics],
-    champion: Mapping[str, Metrics],
-    version: str,
-    metric: str = "auc",
-) -> list[Finding]:
-    findings = []
-    for domain in gated_floors(settings, test):
-        ours, theirs = (scores.get(domain, {}).get(metric) for scores in (test, champion))
-        check = f"{domain} against version {version}"
-        if ours is None or theirs is None:
-            findings.append(Finding(check, False, "The two can't both be scored there."))
-        else:
-            detail = (
-                f"{TITLES[metric]} {theirs:.4f} → {ours:.4f} ({ours - theirs:+.4f}); "
-                f"it may drop by {settings.max_drop:g}"
-            )
-            findings.append(Finding(check, theirs - ours <= settings.max_drop, detail))
-    return findings
+    check: str,
+    ours: Mapping[str, Estimate],
+    theirs: Mapping[str, Estimate],
+    first: str,
+    result: str,
+) -> Iterator[Finding]:
+    """Compare two models' estimates from the same slides, by `first` and then by the result."""
+    allowed = settings.result.max_drop
+    drops = dict.fromkeys(
+        [result, "object_f1"], 2 * settings.max_drop if allowed is None else allowed
+    )
+    drops = {first: settings.max_drop} | {m: drop for m, drop in drops.items() if m != first}
+    for metric, limit in (drops | {"amount_factor": settings.amount.max_rise}).items():
+        if metric not in ours or metric not in theirs:
+            continue
+        title = TITLES.get(metric, "The amount's factor of error")
+        change = (ours[metric] - theirs[metric]).named("by")
+        if change["by"] is None:
+            yield Finding(check, False, f"{title}: the two can't both be scored there.")
+            continue
+        span = (
+            change["by_low"] is not None
+            and f", {change['by_low']:+.4f} to {change['by_high']:+.4f}"
+        )
+        loss, way = (change["by"], "rise") if metric == "amount_factor" else (-change["by"], "drop")
+        detail = (
+            f"{title} {theirs[metric].value:.4f} → {ours[metric].value:.4f} "
+            f"({change['by']:+.4f}{span or ''}); it may {way} by {limit:g}"
+        )
+        yield Finding(check, loss <= limit, detail)
 
 
-def _against_floor(
-    test: Mapping[str, Metrics], domain: str, metric: str, floor: float, lower_bound: bool
-) -> tuple[bool, str]:
+def _by_domain(floors: Mapping[str, float], test: Domains) -> dict[str, float]:
+    named = dict(floors)
+    if (floor := named.pop(EVERY_REAL_DOMAIN, None)) is not None:
+        return dict.fromkeys(real_domains(test), floor) | named
+    return named
+
+
+def _floor(
+    settings: GateSettings, test: Domains, domain: str, metric: str, floor: float
+) -> Finding:
+    check = f"{TITLES[metric]} in {domain}"
     if domain not in test:
         real = ", ".join(real_domains(test))
-        return False, f"The test set has no such domain, only {real}."
-    value = test[domain][f"{metric}_low" if lower_bound else metric]
+        return Finding(check, False, f"The test set has no such domain, only {real}.")
+    value = test[domain][f"{metric}_low" if settings.lower_bound else metric]
     if value is None:
-        needs = f" and {MIN_PATIENTS} patients" if lower_bound else ""
-        return False, f"It has no score: that takes both classes{needs} in the domain."
-    what = "lower bound " if lower_bound else ""
-    return value >= floor, f"{what}{value:.4f}; the floor is {floor:g}"
+        needs = f" and {MIN_PATIENTS} patients" if settings.lower_bound else ""
+        return Finding(check, False, f"It has no score: that takes every class{needs} there.")
+    what = "lower bound " if settings.lower_bound else ""
+    return Finding(check, value >= floor, f"{what}{value:.4f}; the floor is {floor:g}")
 
 
-def _as_text(text: str) -> str:
-    return re.sub(r"([\\`*_\[\]<>|&!~$])", r"\\\1", " ".join(text.split()))
+def _against_calling_all(domain: str, scores: Metrics, metric: str) -> Finding:
+    true = np.sum(scores["counts"], 1)
+    each = metrics.f1(true[1:], true.sum() - true[1:], 0)
+    trivial = round(float(true.max() / true.sum() if metric == "accuracy" else each.mean()), 6)
+    value = scores[metric] or 0
+    detail = f"{value:.4f}; it must beat {trivial:.4f}, from calling everything one class"
+    return Finding(f"{TITLES[metric]} in {domain}", value > trivial, detail)
+
+
+def _amount(settings: GateSettings, domain: str, scores: Metrics) -> Finding:
+    factor, limit = scores["amount_factor"], settings.amount.max_factor
+    factor = (settings.lower_bound and scores["amount_factor_high"]) or factor
+    ratios = [
+        f"{TITLES[name]} {scores[name]:.2f}; "
+        for name in ("area_ratio", "count_ratio")
+        if scores.get(name) is not None
+    ]
+    detail = f"{''.join(ratios)}off by a factor of {factor:.2f} at worst, and may be by {limit:g}"
+    return Finding(f"Amount in {domain}", factor <= limit, detail)

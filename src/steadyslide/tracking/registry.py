@@ -1,7 +1,9 @@
 """The MLflow model registry: versions, and the `champion` alias."""
 
 import warnings
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from dataclasses import dataclass
 from importlib.metadata import requires
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -17,10 +19,18 @@ from mlflow.types import Schema, TensorSpec
 import steadyslide
 from steadyslide.errors import TrackingError
 from steadyslide.inference.bundle import CARD, Bundle, load_bundle
-from steadyslide.tracking.gate import VERDICT
 from steadyslide.tracking.store import Store
+from steadyslide.tracking.verdict import VERDICT
 
 CHAMPION = "champion"
+_ROLLED_BACK = "rolled_back"
+
+
+@dataclass(frozen=True)
+class Release:
+    version: str
+    bundle: Bundle
+    files: dict[str, bytes]  # the evidence that it was registered with, by name
 
 
 def champion_version(store: Store, name: str) -> str | None:
@@ -30,7 +40,36 @@ def champion_version(store: Store, name: str) -> str | None:
 
 
 def download_bundle(store: Store, uri: str) -> Bundle:
-    """Fetch the bundle behind a models:/ or runs:/ URI. None of the code beside it is run."""
+    with _downloaded(store, uri) as folder:
+        return _bundle_in(folder, uri)
+
+
+def download_release(store: Store, name: str, version: str) -> Release:
+    """`version` is a number, or `champion`."""
+    number = champion_version(store, name) if version == CHAMPION else version
+    if number not in (versions := _versions(store, name)):
+        raise TrackingError(
+            f"{name} has no version {version}, only: {', '.join(versions) or 'none'}."
+        )
+    with _downloaded(store, uri := f"models:/{name}/{number}") as folder:
+        top = min(folder.rglob(VERDICT), default=folder / VERDICT).parent
+        files = {path.name: path.read_bytes() for path in top.iterdir() if path.is_file()}
+        return Release(str(number), _bundle_in(folder, uri), files)
+
+
+def rejected_version(store: Store, bundle: Bundle) -> str | None:
+    """Return the version that is this model, if it was rolled back."""
+    champion = int(champion_version(store, bundle.card.name) or 0)
+    for number, version in _versions(store, bundle.card.name).items():
+        is_newer = version.tags.get("digest") == bundle.digest and int(number) > champion
+        if is_newer or version.tags.get(_ROLLED_BACK) == bundle.behaviour_digest:
+            return number
+    return None
+
+
+@contextmanager
+def _downloaded(store: Store, uri: str) -> Iterator[Path]:
+    """Fetch what is behind a models:/ or runs:/ URI. None of the code in it is run."""
     with TemporaryDirectory() as folder:
         try:
             source = uri
@@ -43,10 +82,24 @@ def download_bundle(store: Store, uri: str) -> Bundle:
                 f"Cannot fetch {uri}: {str(error)[:200].rstrip('.')}. Run this in the project's "
                 "folder or set MLFLOW_TRACKING_URI; `steadyslide ui` shows what is registered."
             ) from error
-        card = min(Path(folder).rglob(CARD), default=None)
-        if card is None:
-            raise TrackingError(f"{uri} holds no {CARD}. Give a model that Steadyslide logged.")
-        return load_bundle(card.parent)
+        yield Path(folder)
+
+
+def _bundle_in(folder: Path, uri: str) -> Bundle:
+    card = min(folder.rglob(CARD), default=None)
+    if card is None:
+        raise TrackingError(f"{uri} holds no {CARD}. Give a model that Steadyslide logged.")
+    return load_bundle(card.parent)
+
+
+def _versions(store: Store, name: str) -> dict[str, Any]:
+    return {str(one.version): one for one in store.client.search_model_versions(f"name = '{name}'")}
+
+
+def _crown(store: Store, name: str, version: Any) -> None:
+    if _ROLLED_BACK in version.tags:
+        store.client.delete_model_version_tag(name, version.version, _ROLLED_BACK)
+    store.client.set_registered_model_alias(name, CHAMPION, version.version)
 
 
 def register(store: Store, bundle: Bundle, run_id: str, evidence: Mapping[str, Path]) -> str:
@@ -59,7 +112,7 @@ def register(store: Store, bundle: Bundle, run_id: str, evidence: Mapping[str, P
     previous = champion_version(store, card.name)
     if previous not in (None, str(version.version)):
         client.set_model_version_tag(card.name, version.version, "replaced", previous)
-    client.set_registered_model_alias(card.name, CHAMPION, version.version)
+    _crown(store, card.name, version)
     return str(version.version)
 
 
@@ -68,12 +121,15 @@ def roll_back(store: Store, name: str, version: str | None) -> str:
     current = champion_version(store, name)
     if current is None:
         raise TrackingError(f"{name} has no champion. Run `steadyslide register` first.")
-    versions = {str(v.version): v for v in store.client.search_model_versions(f"name = '{name}'")}
+    versions = _versions(store, name)
     target = version or versions[current].tags.get("replaced")
     if target not in versions:
         wanted = f"version {version}" if version else f"champion before version {current}"
         raise TrackingError(f"{name} has no {wanted}. Give --to one of: {', '.join(versions)}.")
-    store.client.set_registered_model_alias(name, CHAMPION, target)
+    if target != current and (version is None or int(target) < int(current)):
+        rejected = download_bundle(store, f"models:/{name}/{current}").behaviour_digest
+        store.client.set_model_version_tag(name, current, _ROLLED_BACK, rejected)
+    _crown(store, name, versions[target])
     return str(target)
 
 

@@ -10,7 +10,7 @@ from steadyslide.batch.table import write_table
 from steadyslide.evaluation import metrics
 from steadyslide.evaluation.evaluating import Evaluator
 from steadyslide.evaluation.selection import worst_validation_score
-from steadyslide.evaluation.summary import pooled_histogram, slide_metrics, summarise
+from steadyslide.evaluation.summary import roc_curve, slide_metrics, summarise
 from steadyslide.files import write_json
 from steadyslide.inference.bundle import CARD, GRAPH, load_bundle
 from steadyslide.inference.card import FORMAT_VERSION
@@ -70,7 +70,7 @@ def _write_roc(path: Path, scores: pd.DataFrame) -> None:
     Points have no true negatives, so their false positive rate is among the candidates.
     """
     real = scores[(scores.split == "test") & (scores.stress == "")]
-    false_rate, true_rate = np.nan_to_num(metrics.roc(pooled_histogram(real)))
+    false_rate, true_rate = roc_curve(real) or (np.zeros(1), np.zeros(1))
     steps = [step / _ROC_POINTS for step in range(_ROC_POINTS + 1)]
     rates = np.interp(steps, false_rate, true_rate).round(5)
     write_table(path, [{"fpr": x, "tpr": y} for x, y in zip(steps, rates, strict=True)])

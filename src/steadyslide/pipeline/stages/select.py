@@ -1,7 +1,5 @@
 """The stage `select`."""
 
-import shutil
-
 import pandas as pd
 
 from steadyslide.evaluation.bootstrap import Metrics
@@ -13,16 +11,17 @@ from steadyslide.evaluation.selection import (
     differences,
     worst_validation_score,
 )
-from steadyslide.evaluation.summary import cross_validation, real_domains, summarise
+from steadyslide.evaluation.summary import cross_validation, summarise
 from steadyslide.files import write_json
-from steadyslide.inference.bundle import CARD, load_bundle
+from steadyslide.inference.bundle import load_bundle
+from steadyslide.pipeline.former_runs import remove_former_runs
 from steadyslide.pipeline.project import RECORD, Project
 from steadyslide.pipeline.scores import METRICS, read_scores, scores_by_run
 
 
 def select(project: Project) -> str:
     params, scores = project.params, scores_by_run(project)
-    _remove_former_runs(project)
+    remove_former_runs(project)
     best, seed = choose(scores, params.select_by, params.evaluate.select_on)
 
     def summary(table: pd.DataFrame) -> Metrics:
@@ -50,13 +49,21 @@ def select(project: Project) -> str:
     chosen = {"best": best, "seed": seed, "selected_by": params.select_by}
     write_json(project.comparison, chosen | {"runs": runs, "darkness": darkness})
     metrics = project.read(folder / METRICS)
-    for split in ("val", "test"):
-        metrics[split] = {d: _headline(metrics[split][d]) for d in real_domains(metrics[split])}
+    metrics |= _headlines(metrics) | {"runs": {name: _headlines(run) for name, run in runs.items()}}
     if params.folds > 1:
         metrics["cross_validation"] = _headline(runs[best]["cross_validation"]["pooled"])
     write_json(project.metrics, metrics)
     title = TITLES[params.select_by]
     return f"Chose {best} (seed {seed}) by its worst validation {title}: {project.best}"
+
+
+def _headlines(run: Metrics) -> Metrics:
+    found = {"val_worst": run["val_worst"]}
+    for split in ("val", "test"):
+        for domain, scores in run[split].items():
+            group = f"{split}_simulated" if scores["simulated"] else split
+            found.setdefault(group, {})[domain] = _headline(scores)
+    return found
 
 
 def _headline(scores: Metrics) -> Metrics:
@@ -77,14 +84,3 @@ def _budget(project: Project, run: str) -> Metrics:
         "patch": settings.patch or project.params.tile.size,
         "seconds": round(spent.seconds),
     }
-
-
-def _remove_former_runs(project: Project) -> None:
-    """DVC neither deletes nor pushes a removed run's outputs, so they'd make clones stale."""
-    runs = project.params.runs
-    for folder in (*project.models.glob("trained/*"), *project.models.glob("evaluated/*")):
-        if folder.name not in runs and any(folder.glob(f"seed-*/{CARD}")):
-            shutil.rmtree(folder)
-    for table in (*project.reports.glob("curves/*.csv"), *project.reports.glob("roc/*.csv")):
-        if table.stem not in runs:
-            table.unlink()

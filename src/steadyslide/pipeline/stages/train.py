@@ -8,7 +8,7 @@ from collections.abc import Sequence
 from steadyslide.batch.table import write_table
 from steadyslide.files import drafting, write_json
 from steadyslide.inference.bundle import Bundle
-from steadyslide.inference.card import ModelCard, TrainingData
+from steadyslide.inference.card import ModelCard, TrainingData, short_hashes
 from steadyslide.pipeline.project import RECORD, Project
 from steadyslide.pipeline.trainer import Trainer, checked_slides, import_keras_quietly
 from steadyslide.tiles.cohort import TiledSlide
@@ -47,6 +47,7 @@ def train(project: Project, name: str) -> str:
             background=params.tile.background,
             training_data=_describe(trainer.slides_of("train")),
             onnx_sha256=hashlib.sha256(graph).hexdigest(),
+            seen_slides=short_hashes(one for slide in slides[fold] for one in slide.hashes),
             run=name,
             seed=seed,
             **record.model_dump(include={"data_hash", "git_commit", "run_id"}),
