@@ -101,7 +101,7 @@ def test_a_simulated_domain_widens_the_validated_ranges_only_if_the_score_holds(
         return simulated["f1"], bundle.card.validated_ranges
 
     clean, _ = Evaluator(cohort, params()).evaluate(purple_finder())
-    f1, ranges = validated("scanner", 3)
+    f1, ranges = validated("scanner", 2)
     assert (f1 < 0.8, ranges) == (True, clean.card.validated_ranges)
     f1, ranges = validated("defocus", 3)
     assert f1 > 0.95
