@@ -1,14 +1,17 @@
 """A segmentation as shapes: outlines of regions or objects, or points."""
 
 from collections.abc import Iterator
+from itertools import groupby
 from typing import Any
 
+import numpy as np
 import shapely
 
 from steadyslide.annotations.shapes import Shape
 from steadyslide.inference.card import ModelCard
-from steadyslide.inference.outlines import trace_raster
+from steadyslide.inference.outlines import Geometries, trace_raster
 from steadyslide.inference.pictures import class_colour
+from steadyslide.inference.raster import Raster
 from steadyslide.inference.segment import Segmentation, mask_values
 from steadyslide.slides.slide import Slide
 
@@ -28,9 +31,10 @@ def shapes_of(result: Segmentation, card: ModelCard, slide: Slide) -> Iterator[S
         return
     are_objects = card.post_processing.objects
     mpp_x, mpp_y = slide.pixel_size(card.mpp)
+    trace = _trace_tiles if card.task == "tiles" else trace_raster
     frame = shapely.box(0, 0, slide.width, slide.height)
     for number, value in enumerate(mask_values(card)[1:].tolist(), 1):
-        for polygons in trace_raster(result.mask, value) if result.class_cells[number] else ():
+        for polygons in trace(result.mask, value) if result.class_cells[number] else ():
             # The map's last cells overhang the slide.
             overhangs = (shapely.bounds(polygons)[:, 2:] > (slide.width, slide.height)).any(1)
             polygons[overhangs] = shapely.intersection(polygons[overhangs], frame)
@@ -39,3 +43,17 @@ def shapes_of(result: Segmentation, card: ModelCard, slide: Slide) -> Iterator[S
                 measured = {area_name(card): round(area * mpp_x * mpp_y, 2)} if are_objects else {}
                 if area:
                     yield Shape(part, card.classes[number], colours[number], measured, are_objects)
+
+
+def _trace_tiles(mask: Raster, value: int) -> Iterator[Geometries]:
+    """Follow the cells' edges: a tile with a corner cut off is read back as partly covered."""
+    boxes: list[Any] = []
+    top = 0
+    for row, alike in groupby((band == value).tobytes() for band in mask.bands(1)):
+        bottom = top + sum(1 for _ in alike)
+        edges: Any = np.flatnonzero(np.diff(np.frombuffer(row, np.int8), prepend=0, append=0))
+        boxes.append(shapely.box(edges[::2], top, edges[1::2], bottom))
+        top = bottom
+    area = shapely.simplify(shapely.union_all(np.concatenate(boxes)), 0)
+    scale = mask.grid.scale_x, mask.grid.scale_y
+    yield shapely.get_parts(shapely.transform(area, lambda xy: xy * scale))
