@@ -6,7 +6,7 @@ from types import SimpleNamespace
 from steadyslide.geometry import Box, Grid
 
 
-def slide_of(width=100, height=80, mpp=(0.5, 0.5), bounds_origin=(0, 0)):
+def slide_of(width=100, height=80, mpp=(0.5, 0.5), bounds_origin=(0, 0), bounds_size=None):
     """Return what annotations need to know of a slide, at a size no test could afford to write."""
     return SimpleNamespace(
         path="slide.svs",
@@ -16,6 +16,7 @@ def slide_of(width=100, height=80, mpp=(0.5, 0.5), bounds_origin=(0, 0)):
         mpp=mpp,
         require_mpp=lambda: mpp,
         bounds_origin=bounds_origin,
+        bounds_size=bounds_size,
         centre_offset_nm=None,
     )
 

@@ -10,6 +10,7 @@ from steadyslide.annotations.truth import UNLABELLED
 from steadyslide.errors import AnnotationError
 from steadyslide.settings.labels import LabelSettings
 from steadyslide.slides.slide import open_slide
+from tests.annotations.files import feature, geojson, square
 from tests.models import dotted
 
 LABELS = LabelSettings(name="mitosis", other=["look-alike"], reviewed=["field"])
@@ -76,6 +77,42 @@ def test_numbered_dots_that_touch_at_a_slant_stay_two(tmp_path, slide):
 def test_a_frame_is_no_object_and_lines_do_not_pass_for_none(tmp_path, slide, shape, message):
     with pytest.raises(AnnotationError, match=message):
         load_points(written(tmp_path, shape), slide, LABELS, 4)
+
+
+def test_classified_cells_count_once_at_their_nucleus_and_others_not_at_all(tmp_path, slide):
+    nucleus = {"nucleusGeometry": feature(square(10, 10, 4))["geometry"]}
+    cells = [
+        feature(square(10, 10, 12), name="mitosis", objectType="cell") | nucleus,
+        feature(square(30, 10, 12), name="mitosis", objectType="cell"),
+        feature((33, 13), kind="Point", name="mitosis"),
+        feature(square(50, 10, 12), name="look-alike", objectType="cell"),
+        feature(square(70, 10, 12), objectType="cell"),
+    ]
+    (path := tmp_path / "a.json").write_text(geojson(*cells))
+    assert sorted(load_points(path, slide, LABELS, 4).points.xy.tolist()) == [[12, 12], [33, 13]]
+    path.write_text(geojson(cells[-1], feature(square(0, 0, 90))))
+    with pytest.raises(AnnotationError, match=r"marks no object.*1 × unclassified"):
+        load_points(path, slide, LABELS, 4)
+
+
+@pytest.mark.parametrize("frame", [shapely.box(0, 0, 40, 40), shapely.Point(20, 20).buffer(70)])
+def test_an_unclassified_frame_around_points_is_the_reviewed_region(tmp_path, slide, frame):
+    path = written(tmp_path, (None, frame), (None, shapely.Point(10, 20)))
+    truth, grid = load_points(path, slide, LABELS, 4), slide.grid(1)
+    assert truth.points.xy.tolist() == [[10, 20]]
+    assert truth.window(grid, grid.box)[20, [10, 30, 150]].tolist() == [1, 0, UNLABELLED]
+
+
+def test_sparse_points_and_dots_label_only_their_discs(tmp_path, slide):
+    labels, grid = LabelSettings(target=[2], other=[1], sparse=True), slide.grid(1)
+    mask = np.zeros((100, 200), np.uint8)
+    mask[20, 10], mask[20, 50] = 2, 1
+    Image.fromarray(mask).save(tmp_path / "dots.png")
+    points = written(tmp_path, ("2", shapely.Point(10, 20)), ("1", shapely.Point(50, 20)))
+    for path in (points, tmp_path / "dots.png"):
+        codes = load_points(path, slide, labels, 4).window(grid, grid.box)
+        assert codes[20, [12, 30, 50]].tolist() == [1, UNLABELLED, 0]
+        assert (codes == 1).sum() == pytest.approx(np.pi * 16, rel=0.1)
 
 
 def test_a_point_without_a_class_is_the_target_only_if_there_is_one(tmp_path, slide):

@@ -5,6 +5,7 @@ import pytest
 import shapely
 from hypothesis import given
 from hypothesis import strategies as st
+from PIL import Image
 from pydantic import ValidationError
 
 from steadyslide.annotations.geojson import write_geojson
@@ -109,10 +110,35 @@ def test_outlines_off_the_slide_are_named_but_overhanging_ones_are_not(truth_of)
 
 
 def test_beyond_the_slide_is_unlabelled(truth_of):
-    codes = truth_of(feature(square(-9, -9, 200))).window(Grid(34, 27, 3, 3), Box(-1, 25, 36, 4))
+    codes = truth_of(feature(square(-9, -9, 200), name="Tumor")).window(
+        Grid(34, 27, 3, 3), Box(-1, 25, 36, 4)
+    )
     expected = np.full((4, 36), UNLABELLED)
     expected[:2, 1:34] = TARGET
     assert (codes == expected).all()
+
+
+def test_sparse_outlines_label_nothing_around_them_but_a_reviewed_region(truth_of):
+    sparse = LABELS.overridden({"sparse": True})
+    examples = [feature(square(0, 0, 10), name="Tumor"), feature(square(20, 0, 5), name="stroma")]
+    assert census(truth_of(*examples, labels=sparse)) == (100, 8000 - 125)
+    box = square(0, 0, 40)
+    assert census(truth_of(*examples, feature(box), labels=sparse)) == (100, 8000 - 125)
+    assert census(truth_of(*examples, feature(box, name="seen"), labels=sparse)) == (100, 6400)
+
+
+@pytest.mark.parametrize(("other", "unlabelled"), [([1], 8000 - 125), ([0, 1], 0)])
+def test_the_background_of_a_sparse_mask_is_unlabelled_unless_listed(tmp_path, other, unlabelled):
+    mask = np.zeros((80, 100), np.uint8)
+    mask[:10, :10], mask[:5, 20:25] = 2, 1
+    Image.fromarray(mask).save(tmp_path / "a.png")
+    labels = LabelSettings(target=[2], other=other, sparse=True)
+    assert census(load_truth(tmp_path / "a.png", SLIDE, labels)) == (100, unlabelled)
+
+
+def test_other_as_unlabelled_points_to_sparse():
+    with pytest.raises(ValidationError, match=r"labels\.sparse: true"):
+        LabelSettings(unlabelled=["Other"])
 
 
 def test_a_region_is_every_outline(saved):

@@ -10,6 +10,7 @@ from steadyslide.evaluation.evaluating import Evaluator
 from steadyslide.evaluation.summary import summarise
 from steadyslide.settings.evaluation import PostProcessing
 from steadyslide.settings.params import Params
+from tests.annotations.files import feature, geojson, square
 from tests.models import BROWN, GLASS, PURPLE, THREE, dotted, purple_finder
 
 CENTRES = [(40 + 60 * n, 50 + 37 * n) for n in range(10)]
@@ -77,6 +78,40 @@ def test_images_are_scored_by_their_vote_and_close_ones_are_flagged(tmp_path):
     assert found["counts"] == [[0, 0, 0], [0, 1, 0], [0, 2, 1]]
     assert (found["accuracy"], found["balanced_accuracy"]) == pytest.approx((1 / 2, 2 / 3))
     assert (found["auc"], found["close_votes"], found["errors_flagged"]) == (1, 1 / 4, 1 / 2)
+
+
+def test_only_the_outlined_tiles_of_a_labelled_image_vote(tmp_path):
+    image = np.full((64, 320, 3), BROWN, np.uint8)
+    image[:, :64] = PURPLE
+    (tmp_path / "a.json").write_text(geojson(feature(square(0, 0, 64))))
+    entries = [entry(tmp_path / "a.png", image, tmp_path / "a.json", "purple")]
+    bundle = purple_finder("tiles", classes=THREE, post_processing=PostProcessing(vote="count"))
+    found = scored(bundle, entries, {"classes": {"purple": [], "brown": []}})["d"]
+    assert found["counts"] == [[0, 0, 0], [0, 1, 0], [0, 0, 0]]
+
+
+def test_sparse_points_are_hit_from_beside_their_disc_and_only_examples_count(tmp_path):
+    near = [(x + 5, y) for x, y in CENTRES[:3]]
+    marks = [
+        feature([*near, (600, 50)], kind="MultiPoint", name="cell"),
+        feature(CENTRES[3], kind="Point", name="other"),
+    ]
+    (tmp_path / "a.json").write_text(geojson(*marks))
+    entries = [entry(tmp_path / "a.png", dotted(CENTRES)[0], tmp_path / "a.json")]
+    bundle = purple_finder("points", post_processing=PostProcessing(smooth_um=4, clear_um=12))
+    found = scored(bundle, entries, {"name": "cell", "sparse": True}, match_um=8)["d"]
+    assert found["counts"] == [[0, 1], [1, 3]]
+
+
+def test_a_sparse_object_is_not_matched_by_a_blot_that_covers_it(tmp_path):
+    image = dotted([])[0]
+    image[20:40, 20:40] = image[20:40, 100:120] = image[100:300, 100:300] = PURPLE
+    examples = [feature(square(*at, 20), name="epithelium") for at in ((20, 20), (200, 200))]
+    (tmp_path / "a.json").write_text(geojson(*examples))
+    entries = [entry(tmp_path / "a.png", image, tmp_path / "a.json")]
+    bundle = purple_finder(blur=1, post_processing=PostProcessing(objects=True))
+    found = scored(bundle, entries, {"sparse": True})["d"]
+    assert (found["object_f1"], found["count_ratio"]) == pytest.approx((2 / 3, 1 / 2), abs=1e-6)
 
 
 def test_an_image_of_one_tile_is_scored_though_it_is_glass_or_a_scanner_shrinks_it(tmp_path):

@@ -9,10 +9,12 @@ from PIL import Image
 from steadyslide.batch.entry import Entry
 from steadyslide.errors import SlideError
 from steadyslide.settings.data import BackgroundSettings, TileSettings
+from steadyslide.settings.evaluation import PostProcessing
 from steadyslide.settings.labels import LabelSettings
 from steadyslide.tiles.cohort import Tiler, read_listing
 from steadyslide.tiles.labels import GAP
 from steadyslide.tiles.shards import TileStore
+from tests.annotations.files import feature, geojson, square
 from tests.models import dotted, scene
 from tests.slides.made import damage, write_svs
 
@@ -26,8 +28,9 @@ def entry(tmp_path):
     return Entry(tmp_path / "a.png", "a.png", tmp_path / "a.geojson", None, "p", "d", "train", 1.0)
 
 
-def tile(folder, entries, task="tiles", **settings):
-    tiler = Tiler(folder / "tiles", task, TileSettings(size=32, **settings), LabelSettings())
+def tile(folder, entries, task="tiles", labels=None, vote=None, **settings):
+    labels, after = LabelSettings(**labels or {}), PostProcessing(vote=vote)
+    tiler = Tiler(folder / "tiles", task, TileSettings(size=32, **settings), labels, after)
     return tiler.tile_cohort(entries), read_listing(folder / "tiles")
 
 
@@ -86,6 +89,42 @@ def test_only_new_work_is_done_and_stale_shards_go(tmp_path, entry):
 def test_a_label_holds_for_the_whole_image(tmp_path, entry):
     _, (slide,) = tile(tmp_path, [replace(entry, annotation=None, label="Epithelium")])
     assert counts(slide) == (18 * 13, 0)
+
+
+def test_under_a_vote_the_label_is_the_class_and_outlines_say_where_to_look(tmp_path, entry):
+    def classes(label, *features):
+        if features:
+            entry.annotation.write_text(geojson(*features))
+        labels = {"classes": {"a": [], "b": []}, "other": ["fat"], "unlabelled": ["fold"]}
+        _, (slide,) = tile(tmp_path, [replace(entry, label=label)], labels=labels, vote="count")
+        return list(slide.facts.classes.values())
+
+    assert (classes("a"), classes("b")) == ([0, 6, 0], [0, 0, 6])
+    nine, one = square(96, 96, 96), square(96, 96, 32)
+    assert classes("b", feature(nine, name="a"), feature(one, name="fat")) == [0, 0, 8]
+    assert classes("other", feature(nine, name="fat")) == [9, 0, 0]
+    assert classes("a", feature(nine), feature(one, name="fold")) == [0, 8, 0]
+    assert classes("a", feature(nine, name="fold"), feature(square(320, 96, 32), name="fat")) == [
+        0,
+        18 * 13 - 10,
+        0,
+    ]
+
+
+def test_under_a_vote_a_binary_mask_says_where_to_look(tmp_path, entry):
+    mask = np.zeros((480, 640), np.uint8)
+    mask[96:192, 96:160] = 255
+    Image.fromarray(mask).save(tmp_path / "mask.png")
+    row = replace(entry, annotation=tmp_path / "mask.png", label="other")
+    labels = {"classes": {"a": [], "b": []}, "other": [0]}
+    _, (slide,) = tile(tmp_path, [row], labels=labels, vote="count")
+    assert slide.facts.classes == {"other": 6, "a": 0, "b": 0}
+
+
+@pytest.mark.parametrize("task", ["pixels", "tiles", "points"])
+def test_without_a_vote_a_label_beside_an_annotation_is_refused(tmp_path, entry, task):
+    with pytest.raises(SlideError, match=r"row of a\.png has both an annotation and the label"):
+        tile(tmp_path, [replace(entry, label="epithelium")], task)
 
 
 def test_a_gap_is_taught_between_objects_that_touch_and_nowhere_else(tmp_path, entry):

@@ -2,7 +2,7 @@
 
 import logging
 import struct
-from collections import Counter, defaultdict
+from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
@@ -56,15 +56,10 @@ def warn_unclassified(path: Path, outlines: Sequence[Shape]) -> None:
         )
 
 
-def skip_detections(path: Path, shapes: Sequence[Shape]) -> list[Skipped]:
-    """Account for detected outlines by class, since a file can hold a million."""
-    counts = Counter(shape.name for shape in shapes if shape.is_detection and shape.geometry.area)
-    skipped = [
-        Skipped(f"{count:,} × {name or 'unclassified'}", "detections are not drawn regions")
-        for name, count in counts.items()
-    ]
-    warn_skipped(path, skipped)
-    return skipped
+def warn_boxes(path: Path, boxes: Sequence[Shape]) -> None:
+    if boxes:
+        names = name_some(box.reference for box in boxes)
+        log.warning("%s: %s is read as the reviewed region, not as the target.", path, names)
 
 
 def outlines_outside(outlines: Sequence[Shape], slide: Slide) -> list[str]:

@@ -30,8 +30,12 @@ FORMAT = "geojson"
 _SHAPES_AT_ONCE = 1000  # rounding copies them
 _DECIMALS = 2  # QuPath snaps to this on import
 _DEFAULT_COLOUR = "#00c800"
-_DETECTIONS = ("detection", "cell", "tile")
-_NOT_DRAWN = {"tmacore": "a TMA core is not a drawn region", "root": "the root has no shape"}
+_DETECTIONS = ("detection", "cell")
+_NOT_DRAWN = {
+    "tmacore": "a TMA core is not a drawn region",
+    "tile": "QuPath's tiles are not drawn regions",
+    "root": "the root has no shape",
+}
 
 log = logging.getLogger(__name__)
 
@@ -49,9 +53,9 @@ def read_geojson(path: Path, slide: Slide | None) -> Annotation:
         classes = _class_chain(properties.get("classification"))
         name, own_name = ": ".join(classes) or None, _text(properties.get("name"))
         reference = refer("feature", number, own_name, name)
-        with annotation.reading(reference):
+        kind = _kind(feature, properties)
+        with annotation.reading("tiles" if kind == "tile" else reference):
             features += _features(properties.get("childObjects") or [])
-            kind = _kind(feature, properties)
             if kind in _NOT_DRAWN:
                 raise ShapeError(_NOT_DRAWN[kind])
             measured = _measurements(properties.get("measurements"))
@@ -61,8 +65,9 @@ def read_geojson(path: Path, slide: Slide | None) -> Annotation:
             parents = [": ".join(classes[:end]) for end in range(len(classes) - 1, 0, -1)]
             aliases = tuple(filter(None, [*parents, own_name]))
             colour = _colour(_mapping(properties.get("classification"))) or _colour(properties)
+            is_detection, nucleus = kind in _DETECTIONS, _nucleus(feature, origin)
             annotation.shapes += [
-                Shape(geometry, name, colour, finite, kind in _DETECTIONS, aliases, reference)
+                Shape(geometry, name, colour, finite, is_detection, aliases, reference, nucleus)
                 for geometry in _geometries(feature.get("geometry", feature), origin)
             ]
     if unmeasured:
@@ -149,6 +154,14 @@ def _geometries(geometry: Any, origin: Vertices) -> list[BaseGeometry]:
         case {"type": "GeometryCollection", "geometries": list(members)}:
             return _merged(members, origin)
     raise ValueError("its geometry is of no GeoJSON type")
+
+
+def _nucleus(feature: dict[str, Any], origin: Vertices) -> BaseGeometry | None:
+    try:
+        nucleus = _geometries(feature.get("nucleusGeometry"), origin)[0]
+    except ShapeError:
+        return None
+    return nucleus if nucleus.area else None
 
 
 def _merged(members: list[Any], origin: Vertices) -> list[BaseGeometry]:

@@ -7,14 +7,15 @@ from typing import Any
 import shapely
 
 from steadyslide.annotations import asap, geojson, imagescope, ndpa
+from steadyslide.annotations.detections import NO_REGIONS, count_detections
 from steadyslide.annotations.faults import (
     naming_faults,
     outlines_outside,
-    skip_detections,
     warn_skipped,
     warn_unclassified,
 )
 from steadyslide.annotations.masks import RasterMask
+from steadyslide.annotations.meanings import to_marks
 from steadyslide.annotations.shapes import Annotation, Shape
 from steadyslide.annotations.xml_stream import root_tag
 from steadyslide.errors import AnnotationError
@@ -94,33 +95,39 @@ def describe_annotation(path: Path, slide: Slide | None) -> dict[str, Any]:
                 mask.names(value)[-1]: {"area_px": n * scale_x * scale_y, "shapes": 0, "points": 0}
                 for value, n in mask.counts.items()
             },
+            "reviewed": [],
             "skipped": [],
             "outside": [],
         }
     annotation = read_annotation(path, slide)
-    outlines = [shape for shape in annotation.shapes if shape.is_outline]
+    marks = to_marks(path, annotation.shapes, {}, slide)
+    shapes = [mark.shape for mark in marks if not mark.is_reviewed]
+    outlines = [shape for shape in shapes if shape.is_outline]
     warn_unclassified(path, [shape for shape in outlines if not shape.name])
-    skipped = annotation.skipped + skip_detections(path, annotation.shapes)
+    skipped = dict.fromkeys(annotation.skipped + count_detections(shapes, NO_REGIONS))
     classes = defaultdict(list)
     by_colour = len({shape.colour for shape in outlines if not shape.name}) > 1
-    for shape in annotation.shapes:
-        if shape.is_outline or not shape.geometry.area:
-            classes[shape.name or (by_colour and shape.colour) or _UNCLASSIFIED].append(shape)
+    for shape in shapes:
+        classes[shape.name or (by_colour and shape.colour) or _UNCLASSIFIED].append(shape)
     in_pixels = slide is not None or annotation.format != ndpa.FORMAT
     return {
         "format": annotation.format,
-        "classes": {name: _describe_class(shapes, in_pixels) for name, shapes in classes.items()},
+        "classes": {name: _describe_class(some, in_pixels) for name, some in classes.items()},
+        "reviewed": [mark.shape.reference for mark in marks if mark.is_reviewed],
         "skipped": [entry._asdict() for entry in skipped],
-        "outside": outlines_outside(outlines, slide) if slide else [],
+        "outside": outlines_outside([m.shape for m in marks if m.shape.is_outline], slide)
+        if slide
+        else [],
     }
 
 
 def _describe_class(shapes: list[Shape], in_pixels: bool) -> dict[str, Any]:
     outlines = [shape.geometry for shape in shapes if shape.is_outline]
-    points = [shape.geometry for shape in shapes if not shape.is_outline]
+    points = [shape.geometry for shape in shapes if not shape.geometry.area]
     return {
         "area_px": float(shapely.area(outlines).sum()) if in_pixels else None,
         "shapes": len(outlines),
         "points": len(shapely.get_coordinates(points)),
+        "detections": sum(shape.is_detected_outline for shape in shapes),
         "colours": sorted({shape.colour for shape in shapes if shape.colour}),
     }

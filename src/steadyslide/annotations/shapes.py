@@ -25,11 +25,16 @@ class Shape:
     is_detection: bool = False
     aliases: tuple[str, ...] = ()  # tried when the class isn't mapped: parents, its own name
     reference: str = ""  # how a message points to it in its file
+    nucleus: BaseGeometry | None = None  # of one of QuPath's cells
 
     @property
     def is_outline(self) -> bool:
         """Whether this is a drawn region, and not points or something a program detected."""
         return not self.is_detection and isinstance(self.geometry, Polygon | MultiPolygon)
+
+    @property
+    def is_detected_outline(self) -> bool:
+        return self.is_detection and isinstance(self.geometry, Polygon | MultiPolygon)
 
 
 class Skipped(NamedTuple):

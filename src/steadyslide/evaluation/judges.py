@@ -6,6 +6,7 @@ A judge is shown each block of a slide, and then adds what is left to the tally.
 from dataclasses import dataclass, field
 
 import numpy as np
+import shapely
 from numpy.typing import NDArray
 
 from steadyslide.annotations.objects import seams
@@ -52,7 +53,7 @@ class ObjectJudge(CellJudge):
     """Scores cells, and then whole outlines. Objects are of one target class."""
 
     def __post_init__(self) -> None:
-        self._found, self._true = Raster(self.predictor.cells), Raster(self.predictor.cells)
+        self._found, self._true, self._labelled = (Raster(self.predictor.cells) for _ in range(3))
 
     def see(self, block: Box, result: Prediction, labels: Pixels) -> None:
         super().see(block, result, labels)
@@ -60,11 +61,16 @@ class ObjectJudge(CellJudge):
         whole = labelled.copy()
         if isinstance(self.truth, Truth):
             whole &= ~seams(self.truth.objects(self.predictor.cells, block.grown(1)))[1:-1, 1:-1]
-        self._found.paste(block, result.classes * labelled)
+        # Cut to a sparse example's own outline, any blot would match it.
+        self._found.paste(block, result.classes * (labelled | self.truth.is_sparse))
         self._true.paste(block, labels * whole)
+        if self.truth.is_sparse:
+            self._labelled.paste(block, labelled.view(np.uint8))
 
     def finish(self) -> None:
         found, true = _outlines(self._found), _outlines(self._true)
+        if self.truth.is_sparse:
+            found = _mostly_within(found, _outlines(self._labelled))
         matched = match_outlines(found, true)
         self.tally.totals.update(found=len(found), true=len(true), matched=matched)
 
@@ -73,16 +79,24 @@ def _outlines(raster: Raster) -> Geometries:
     return np.concatenate([np.empty(0, object), *trace_raster(raster, TARGET)])
 
 
+def _mostly_within(outlines: Geometries, regions: Geometries) -> Geometries:
+    ours, theirs = shapely.STRtree(regions).query(outlines, "intersects")
+    shared = shapely.area(shapely.intersection(outlines[ours], regions[theirs]))
+    return outlines[2 * np.bincount(ours, shared, len(outlines)) > shapely.area(outlines)]
+
+
 @dataclass
 class VoteJudge(CellJudge):
-    """An image with outlines is of the class that most of its tiles are."""
+    """An image without a label is of the class that most of its tiles are."""
 
     def __post_init__(self) -> None:
         self._ballots = np.zeros((2, len(self.tally.confusion)))
         self._labels = np.zeros(256, np.int64)
 
     def see(self, block: Box, result: Prediction, labels: Pixels) -> None:
-        self._ballots += cast_ballots(self.predictor, block, result, result.tissue)
+        # Tiles vote by their centre, as under `segment --roi`.
+        voters = result.tissue & (self.truth.window(self.predictor.cells, block) != UNLABELLED)
+        self._ballots += cast_ballots(self.predictor, block, result, voters)
         self._labels += np.bincount(labels[result.tissue], minlength=256)
 
     def finish(self) -> None:
@@ -112,7 +126,10 @@ class PointJudge(CellJudge):
 
     def see(self, block: Box, result: Prediction, labels: Pixels) -> None:
         labelled = labels != UNLABELLED
-        self._found.append(self.predictor.points(block, result, 0, labelled))
+        inside = self.predictor.points(block, result, 0, labelled)
+        # Beside a sparse example's disc, a detection can be a hit, though never a false alarm.
+        beside = self.predictor.points(block, result, 0, ~labelled & self.truth.is_sparse)
+        self._found += [np.c_[inside, np.ones(len(inside))], np.c_[beside, np.zeros(len(beside))]]
         self._true.append(true_points(self.predictor, self.truth, block, labels))
 
     def finish(self) -> None:
@@ -121,10 +138,11 @@ class PointJudge(CellJudge):
         all_found, all_true = np.concatenate(self._found), np.concatenate(self._true)
         for number in range(1, len(card.classes)):
             found, true = all_found[all_found[:, 2] == number], all_true[all_true[:, 2] == number]
-            confidence = found[:, 3]
             hits = match_points(
-                found[:, :2] * microns, confidence, true[:, :2] * microns, self.radius_um
+                found[:, :2] * microns, found[:, 3], true[:, :2] * microns, self.radius_um
             )
+            scored = hits | (found[:, 4] > 0)
+            confidence, hits = found[scored, 3], hits[scored]
             counts = histogram(logit(confidence), hits)
             counts[1, 0] += len(true) - hits.sum()
             self.tally.histograms[0] += counts

@@ -50,7 +50,13 @@ class Scorer:
         with open_slide(entry.slide, entry.mpp) as slide:
             tissue = find_tissue(slide)
             truth = load_labels(
-                entry, slide, tissue, card.task, self.params.labels, self.params.tile
+                entry,
+                slide,
+                tissue,
+                card.task,
+                self.params.labels,
+                self.params.tile,
+                card.post_processing,
             )
             for condition in conditions:
                 simulation = condition.simulation

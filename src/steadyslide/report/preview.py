@@ -8,6 +8,7 @@ import numpy as np
 import shapely
 from PIL import Image
 
+from steadyslide.annotations.meanings import to_marks
 from steadyslide.annotations.reading import MASK, annotation_format, read_annotation
 from steadyslide.annotations.truth import TARGET, load_region
 from steadyslide.errors import OutputError
@@ -19,6 +20,7 @@ from steadyslide.slides.slide import Slide
 from steadyslide.slides.tissue import Tissue, find_tissue
 
 _TISSUE_COLOUR = (0, 114, 178)
+_REVIEWED_COLOUR = (230, 120, 0)
 _TILE_COLOUR = (90, 90, 90)
 _MIN_TILE_ON_PICTURE = 6  # a finer grid would only darken the picture
 _SOFTWARE = "Steadyslide preview"
@@ -39,7 +41,7 @@ def draw_preview(path: Path, slide: Slide, annotation: Path | None, tile: TileSe
         legend += f", tiles of {tile.size} px{scale} in grey"
     if annotation:
         picture = _with_annotation(picture, grid, annotation, slide)
-        legend += ", the annotation in green"
+        legend += ", the annotation in green, any box that is read as reviewed in orange"
     exif = Image.Exif()
     exif[_SOFTWARE_TAG] = _SOFTWARE
     with drafting(path) as draft:
@@ -71,13 +73,16 @@ def _draw_tiles(picture: Pixels, grid: Grid, tissue: Tissue, fine: Grid, size: i
 def _with_annotation(picture: Pixels, grid: Grid, path: Path, slide: Slide) -> Pixels:
     if annotation_format(path) == MASK:
         return tinted(picture, load_region(path, slide).window(grid, grid.box) == TARGET)
-    parts = shapely.get_parts([shape.geometry for shape in read_annotation(path, slide).shapes])
+    marks = to_marks(path, read_annotation(path, slide).shapes, {}, slide)
 
     def on_picture(geometry: Any) -> Any:
         points = shapely.get_coordinates(geometry) / (grid.scale_x, grid.scale_y)
         return points.clip(-1e6, 1e6).astype(np.int32)
 
-    cv2.polylines(picture, list(map(on_picture, shapely.get_rings(parts))), True, TARGET_COLOUR, 2)
-    for point in on_picture(parts[shapely.get_dimensions(parts) == 0]).tolist():
-        cv2.circle(picture, point, 3, TARGET_COLOUR, cv2.FILLED)
+    for is_box, colour in (False, TARGET_COLOUR), (True, _REVIEWED_COLOUR):
+        geometries = [mark.shape.geometry for mark in marks if mark.is_reviewed == is_box]
+        parts = shapely.get_parts(np.array(geometries, object))
+        cv2.polylines(picture, list(map(on_picture, shapely.get_rings(parts))), True, colour, 2)
+        for point in on_picture(parts[shapely.get_dimensions(parts) == 0]).tolist():
+            cv2.circle(picture, point, 3, colour, cv2.FILLED)
     return picture

@@ -40,6 +40,9 @@ class LabelSettings(Settings):
         description="Outlines of the reviewed region; the rest of that slide is unlabelled.",
     )
     ignore: Names = Field(default=[], description="Shapes to read as if they weren't there.")
+    sparse: bool = Field(
+        default=False, description="Only examples are marked: unmarked tissue is unlabelled."
+    )
 
     @property
     def targets(self) -> dict[str, Names]:
@@ -77,5 +80,10 @@ class LabelSettings(Settings):
             raise ValueError("target is not used beside classes; list its names under a class")
         if self.classes and "other" in map(name_key, self.classes):
             raise ValueError("the class `other` is always there; list its names under labels.other")
+        if "other" in map(name_key, self.unlabelled):
+            raise ValueError(
+                "`other` can't be unlabelled; to leave out the tissue that is not marked, "
+                "set labels.sparse: true"
+            )
         self.meanings()
         return self

@@ -50,7 +50,7 @@ class Slide:
         self.box = Box(0, 0, self.width, self.height)
         believable = all(MIN_MPP <= size <= MAX_STORED_MPP for size in source.mpp or ())
         self.mpp = (mpp, mpp) if mpp else source.mpp if believable else None
-        self.bounds_origin = source.bounds_origin
+        self.bounds_origin, self.bounds_size = source.bounds_origin, source.bounds_size
         self.centre_offset_nm = source.centre_offset_nm
         self._source = source
         self._profile = _profile(path, source.icc_profile)

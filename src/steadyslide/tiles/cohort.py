@@ -3,7 +3,7 @@
 import re
 import shutil
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 
 from pydantic import BaseModel, TypeAdapter
@@ -14,6 +14,7 @@ from steadyslide.batch.progress import progress
 from steadyslide.errors import SlideError, SteadyslideError
 from steadyslide.files import code_digest, digest, drafting, file_digest, write_text
 from steadyslide.settings.data import Task, TileSettings
+from steadyslide.settings.evaluation import PostProcessing
 from steadyslide.settings.labels import LabelSettings
 from steadyslide.slides.files import slide_digest
 from steadyslide.tiles.cutting import FACTS, SlideFacts, cut_slide
@@ -52,6 +53,7 @@ class Tiler:
     task: Task
     settings: TileSettings
     labels: LabelSettings
+    post_processing: PostProcessing = field(default_factory=PostProcessing)
 
     def tile_cohort(self, entries: Sequence[Entry], scheduler: str | None = None) -> int:
         """Bring the folder up to date, and return how many shards are new."""
@@ -81,7 +83,9 @@ class Tiler:
             shard = self.folder / self._key(entry, content)
             if not shard.exists():
                 with drafting(shard) as draft:
-                    cut_slide(entry, draft, self.task, self.settings, self.labels)
+                    cut_slide(
+                        entry, draft, self.task, self.settings, self.labels, self.post_processing
+                    )
         except SteadyslideError as error:
             return str(error)
         return TiledSlide(
@@ -96,7 +100,8 @@ class Tiler:
         )
 
     def _key(self, entry: Entry, content: str) -> str:
-        truth = file_digest(entry.annotation) if entry.annotation else entry.label
+        truth = entry.annotation and file_digest(entry.annotation), entry.label
+        reading = self.post_processing.objects, bool(self.post_processing.vote)
         settings = self.task, self.settings.model_dump(), self.labels.model_dump()
         code = code_digest("tiles", "slides", "annotations", "geometry.py")
-        return digest(content, truth, entry.mpp, settings, code)[:20]
+        return digest(content, truth, reading, entry.mpp, settings, code)[:20]

@@ -20,6 +20,7 @@ from steadyslide.batch.jobs import in_threads
 from steadyslide.files import write_text
 from steadyslide.geometry import Box, Grid, Mask, Pixels
 from steadyslide.settings.data import Task, TileSettings
+from steadyslide.settings.evaluation import PostProcessing
 from steadyslide.settings.labels import MAX_CLASSES, LabelSettings
 from steadyslide.slides.slide import Slide, open_slide
 from steadyslide.slides.tissue import Tissue, find_tissue
@@ -63,7 +64,12 @@ class _Block(NamedTuple):
 
 
 def cut_slide(
-    entry: Entry, folder: Path, task: Task, settings: TileSettings, labels: LabelSettings
+    entry: Entry,
+    folder: Path,
+    task: Task,
+    settings: TileSettings,
+    labels: LabelSettings,
+    post_processing: PostProcessing,
 ) -> None:
     folder.mkdir()
     with (
@@ -73,7 +79,7 @@ def cut_slide(
     ):
         grid = slide.grid(settings.mpp)
         tissue = find_tissue(slide)
-        truth = load_labels(entry, slide, tissue, task, labels, settings)
+        truth = load_labels(entry, slide, tissue, task, labels, settings, post_processing)
         cutter = _Cutter(slide, grid, tissue, truth, entry.has_labels, task, settings)
         side = max(_BLOCK_SIDE // settings.size, 1)
         runs = _runs(grid.coarsened(settings.size).box, side)

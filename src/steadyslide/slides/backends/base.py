@@ -57,6 +57,7 @@ class Source:
     mpp: tuple[float, float] | None
     icc_profile: bytes | None
     bounds_origin: tuple[int, int] = (0, 0)
+    bounds_size: tuple[float, float] | None = None
     centre_offset_nm: tuple[int, int] | None = None
     fluorescence: str | None = None
 

@@ -86,6 +86,7 @@ def open_with_openslide(path: Path, resources: ExitStack) -> Source:
         mpp=_pair(properties, "openslide.mpp-{}", ("x", "y")),
         icc_profile=handle.color_profile.tobytes() if handle.color_profile else None,
         bounds_origin=(round(x), round(y)),
+        bounds_size=_pair(properties, "openslide.bounds-{}", ("width", "height")),
         centre_offset_nm=(round(offset[0]), round(offset[1])) if offset else None,
     )
 
