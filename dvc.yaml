@@ -7,6 +7,7 @@ stages:
       - src/steadyslide/pipeline/stages/split.py
       - src/steadyslide/pipeline/project.py
       - src/steadyslide/cohort
+      - src/steadyslide/labels
       - src/steadyslide/annotations
       - src/steadyslide/slides
       - src/steadyslide/batch
@@ -27,6 +28,7 @@ stages:
       - src/steadyslide/tiles
       - src/steadyslide/pipeline/project.py
       - src/steadyslide/cohort
+      - src/steadyslide/labels
       - src/steadyslide/annotations
       - src/steadyslide/slides
       - src/steadyslide/batch
@@ -47,6 +49,7 @@ stages:
       - src/steadyslide/tiles
       - src/steadyslide/pipeline/project.py
       - src/steadyslide/cohort
+      - src/steadyslide/labels
       - src/steadyslide/annotations
       - src/steadyslide/slides
       - src/steadyslide/batch
@@ -79,6 +82,7 @@ stages:
         - src/steadyslide/stains.py
         - src/steadyslide/pipeline/project.py
         - src/steadyslide/cohort
+        - src/steadyslide/labels
         - src/steadyslide/annotations
         - src/steadyslide/slides
         - src/steadyslide/batch
@@ -109,6 +113,7 @@ stages:
         - src/steadyslide/stains.py
         - src/steadyslide/pipeline/project.py
         - src/steadyslide/cohort
+        - src/steadyslide/labels
         - src/steadyslide/annotations
         - src/steadyslide/slides
         - src/steadyslide/batch
@@ -134,6 +139,7 @@ stages:
       - src/steadyslide/stains.py
       - src/steadyslide/pipeline/project.py
       - src/steadyslide/cohort
+      - src/steadyslide/labels
       - src/steadyslide/annotations
       - src/steadyslide/slides
       - src/steadyslide/batch
@@ -163,6 +169,7 @@ stages:
       - src/steadyslide/stains.py
       - src/steadyslide/pipeline/project.py
       - src/steadyslide/cohort
+      - src/steadyslide/labels
       - src/steadyslide/annotations
       - src/steadyslide/slides
       - src/steadyslide/batch
@@ -188,6 +195,7 @@ stages:
       - src/steadyslide/stains.py
       - src/steadyslide/pipeline/project.py
       - src/steadyslide/cohort
+      - src/steadyslide/labels
       - src/steadyslide/annotations
       - src/steadyslide/slides
       - src/steadyslide/batch
@@ -220,6 +228,7 @@ stages:
       - src/steadyslide/stains.py
       - src/steadyslide/pipeline/project.py
       - src/steadyslide/cohort
+      - src/steadyslide/labels
       - src/steadyslide/annotations
       - src/steadyslide/slides
       - src/steadyslide/batch

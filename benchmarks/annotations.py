@@ -16,10 +16,10 @@ import tifffile
 from steadyslide.annotations.geojson import write_geojson
 from steadyslide.annotations.ndpa import write_ndpa
 from steadyslide.annotations.shapes import Shape
-from steadyslide.annotations.truth import load_truth
 from steadyslide.geometry import Grid
 from steadyslide.settings.labels import LabelSettings
 from tests.annotations import files
+from tests.annotations.files import labels_of
 
 COUNTS = (10_000, 100_000)
 SPACING = 100
@@ -65,7 +65,7 @@ def time_outlines(count, folder):
 
     for name in "NDPA, as holes of one outline", "ImageScope", "ASAP", "NDPA", "GeoJSON":
         with timed(f"read {name}"):
-            truth = load_truth(folder / name, slide, LabelSettings())
+            truth = labels_of(folder / name, slide, LabelSettings())
     with timed("paint the whole slide at level 0"):
         paint_all(truth, slide)
 
@@ -78,7 +78,7 @@ def time_mask(path):
     tifffile.imwrite(path, tiles, shape=shape, dtype="u1", tile=(512, 512), compression="zlib")
     slide = files.slide_of(*shape)
     with timed("load"):
-        truth = load_truth(path, slide, LabelSettings())
+        truth = labels_of(path, slide, LabelSettings())
     with timed("read whole"):
         paint_all(truth, slide)
     peak_mb = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1024

@@ -37,3 +37,15 @@ def trained(tmp_path_factory, worker_id):
 def project(trained, tmp_path):
     """That project in another place, which also shows that moving one does no harm."""
     return shutil.copytree(trained, tmp_path / "moved project")
+
+
+@pytest.fixture
+def saved(tmp_path):
+    """Write text or bytes to a file whose name says nothing of its format."""
+
+    def save(content, name="annotation"):
+        path = tmp_path / name
+        path.write_bytes(content if isinstance(content, bytes) else content.encode())
+        return path
+
+    return save

@@ -4,6 +4,8 @@ import json
 from types import SimpleNamespace
 
 from steadyslide.geometry import Box, Grid
+from steadyslide.labels.base import LabelSource
+from steadyslide.labels.regions import region_labels
 
 
 def slide_of(width=100, height=80, mpp=(0.5, 0.5), bounds_origin=(0, 0), bounds_size=None):
@@ -19,6 +21,10 @@ def slide_of(width=100, height=80, mpp=(0.5, 0.5), bounds_origin=(0, 0), bounds_
         bounds_size=bounds_size,
         centre_offset_nm=None,
     )
+
+
+def labels_of(path, slide, settings, read=region_labels):
+    return read(LabelSource(slide, settings, path))
 
 
 def whole(truth, slide, scale=1):

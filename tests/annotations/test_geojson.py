@@ -5,8 +5,9 @@ import pytest
 import shapely
 
 from steadyslide.annotations.geojson import write_geojson
-from steadyslide.annotations.reading import describe_annotation, read_annotation
+from steadyslide.annotations.reading import read_annotation
 from steadyslide.annotations.shapes import Shape
+from steadyslide.labels.description import describe_annotation
 from tests.annotations.files import feature, geojson, slide_of, square
 
 RING = square(10, 10, 20)

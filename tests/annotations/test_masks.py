@@ -7,14 +7,15 @@ import pytest
 import tifffile
 from PIL import Image
 
-from steadyslide.annotations.reading import describe_annotation
-from steadyslide.annotations.truth import OTHER, TARGET, UNLABELLED, load_region, load_truth
 from steadyslide.errors import AnnotationError
 from steadyslide.geometry import Box, Grid
 from steadyslide.inference.pictures import write_pyramid
 from steadyslide.inference.raster import Raster
+from steadyslide.labels.base import OTHER, TARGET, UNLABELLED
+from steadyslide.labels.description import describe_annotation
+from steadyslide.labels.regions import region_of_interest
 from steadyslide.settings.labels import LabelSettings
-from tests.annotations.files import slide_of, whole
+from tests.annotations.files import labels_of, slide_of, whole
 
 VALUES = np.random.default_rng(0).integers(0, 3, (40, 50), np.uint8)
 CODES = np.array([UNLABELLED, OTHER, TARGET])[VALUES]
@@ -60,7 +61,7 @@ MASKS = {
 @pytest.mark.parametrize("kind", MASKS)
 def test_every_kind_of_mask_gives_the_same_truth(saved, kind):
     content, labels = MASKS[kind]
-    truth = load_truth(saved(content), SLIDE, labels)
+    truth = labels_of(saved(content), SLIDE, labels)
     assert truth.unknown_names == []
     assert (whole(truth, SLIDE) == CODES).all()
     assert (truth.window(Grid(25, 20, 2, 2), Box(9, 5, 9, 9)) == CODES[11:29:2, 19:37:2]).all()
@@ -69,20 +70,20 @@ def test_every_kind_of_mask_gives_the_same_truth(saved, kind):
 @pytest.mark.parametrize("size", [(200, 160), (197, 157), (203, 163)], ids=["exact", "up", "down"])
 def test_a_reduced_mask_lines_up_however_its_size_was_rounded(saved, size):
     slide = slide_of(*size)
-    codes = whole(load_truth(saved(picture(VALUES)), slide, BY_VALUE), slide)
+    codes = whole(labels_of(saved(picture(VALUES)), slide, BY_VALUE), slide)
     assert (codes[:157, :197] == CODES.repeat(4, 0).repeat(4, 1)[:157, :197]).all()
 
 
 def test_square_mask_pixels_fit_oblong_slide_pixels(saved):
     slide = slide_of(100, 40, mpp=(0.25, 0.5))
-    codes = whole(load_truth(saved(picture(VALUES)), slide, BY_VALUE), slide)
+    codes = whole(labels_of(saved(picture(VALUES)), slide, BY_VALUE), slide)
     assert (codes == CODES.repeat(2, 1)).all()
 
 
 @pytest.mark.parametrize("size", [(40, 50), (50, 43), (500, 430)])
 def test_a_mask_of_another_shape_is_an_error(saved, size):
     with pytest.raises(AnnotationError, match=r"50 × 40 px, which is not the shape of slide\.svs"):
-        load_truth(saved(picture(VALUES)), slide_of(*size), BY_VALUE)
+        labels_of(saved(picture(VALUES)), slide_of(*size), BY_VALUE)
 
 
 def test_segments_own_mask_keeps_its_scale_and_its_meaning(tmp_path):
@@ -91,7 +92,7 @@ def test_segments_own_mask_keeps_its_scale_and_its_meaning(tmp_path):
     raster.append(mask * 255)
     write_pyramid(tmp_path / "mask.tif", raster, slide.mpp, smooth=False)
     corner, fine = Box(2900, 2500, 115, 100), Grid(3015, 2600, 1, 1)
-    codes = load_truth(tmp_path / "mask.tif", slide, BY_VALUE).window(fine, corner)
+    codes = labels_of(tmp_path / "mask.tif", slide, BY_VALUE).window(fine, corner)
     assert (codes * 255 == raster.window(fine, corner)).all()
 
 
@@ -110,23 +111,23 @@ MARKED = VALUES == 2
     ids=["1 bit", "255", "white", "white first in the palette", "1-bit TIFF"],
 )
 def test_a_binary_mask_needs_no_mapping(saved, content):
-    assert (whole(load_truth(saved(content), SLIDE, LabelSettings()), SLIDE) == MARKED).all()
-    assert (whole(load_region(saved(content), SLIDE), SLIDE) == MARKED).all()
+    assert (whole(labels_of(saved(content), SLIDE, LabelSettings()), SLIDE) == MARKED).all()
+    assert (whole(region_of_interest(saved(content), SLIDE), SLIDE) == MARKED).all()
 
 
 def test_values_are_not_guessed(saved):
-    assert load_truth(saved(picture(VALUES)), SLIDE, LabelSettings()).unknown_names == ["1", "2"]
-    truth = load_truth(saved(picture(VALUES % 2)), SLIDE, LabelSettings(target=[2]))
+    assert labels_of(saved(picture(VALUES)), SLIDE, LabelSettings()).unknown_names == ["1", "2"]
+    truth = labels_of(saved(picture(VALUES % 2)), SLIDE, LabelSettings(target=[2]))
     assert truth.unknown_names == ["1"]
 
 
 def test_a_star_takes_numbered_objects(saved):
-    truth = load_truth(saved(picture(VALUES)), SLIDE, LabelSettings(target=["*"]))
+    truth = labels_of(saved(picture(VALUES)), SLIDE, LabelSettings(target=["*"]))
     assert (whole(truth, SLIDE) == (VALUES > 0)).all()
 
 
 def test_a_reviewed_value_leaves_the_background_unlabelled(saved):
-    truth = load_truth(saved(picture(VALUES)), SLIDE, LabelSettings(reviewed=[1], target=[2]))
+    truth = labels_of(saved(picture(VALUES)), SLIDE, LabelSettings(reviewed=[1], target=[2]))
     assert (whole(truth, SLIDE) == CODES).all()
 
 
@@ -142,7 +143,7 @@ def test_a_damaged_mask_gives_a_result_or_our_own_error(saved, kind):
         damaged = np.frombuffer(content, np.uint8).copy()
         damaged[rng.integers(0, 200, 2)] = rng.choice([0, 1, 2, 255], 2)
         try:
-            whole(load_truth(saved(damaged.tobytes()), SLIDE, labels), SLIDE)
+            whole(labels_of(saved(damaged.tobytes()), SLIDE, labels), SLIDE)
         except AnnotationError:
             refusals += 1
     assert refusals > 5
@@ -169,4 +170,4 @@ def png_claiming(side):
 )
 def test_what_cannot_be_a_region_is_refused(saved, content, cause):
     with pytest.raises(AnnotationError, match=cause):
-        load_region(saved(content), SLIDE)
+        region_of_interest(saved(content), SLIDE)

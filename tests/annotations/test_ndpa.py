@@ -6,10 +6,11 @@ import pytest
 import shapely
 
 from steadyslide.annotations.ndpa import write_ndpa
-from steadyslide.annotations.reading import describe_annotation, read_annotation
+from steadyslide.annotations.reading import read_annotation
 from steadyslide.annotations.shapes import Shape
 from steadyslide.cohort.demo.ndpi import write_ndpi
 from steadyslide.errors import AnnotationError
+from steadyslide.labels.description import describe_annotation
 from steadyslide.slides.slide import open_slide
 from tests.annotations.files import freehand, ndpa, slide_of, square, view_state
 

@@ -4,12 +4,12 @@ import re
 
 import pytest
 
-from steadyslide.annotations.reading import MAX_OUTLINE_BYTES, describe_annotation, read_annotation
-from steadyslide.annotations.truth import load_truth
+from steadyslide.annotations.reading import MAX_OUTLINE_BYTES, read_annotation
 from steadyslide.errors import AnnotationError
+from steadyslide.labels.description import describe_annotation
 from steadyslide.settings.labels import LabelSettings
 from tests.annotations import files
-from tests.annotations.files import square
+from tests.annotations.files import labels_of, square
 
 SLIDE = files.slide_of(100, 80)
 SQUARE = square(50, 40, 20)
@@ -70,7 +70,7 @@ def test_a_mutated_file_gives_a_result_or_our_own_error(saved, kind):
         path = saved(mutated(SAMPLES[kind], rng))
         try:
             assert all(shape.geometry.is_valid for shape in read_annotation(path, SLIDE).shapes)
-            files.whole(load_truth(path, SLIDE, LabelSettings()), SLIDE)
+            files.whole(labels_of(path, SLIDE, LabelSettings()), SLIDE)
             results += 1
         except AnnotationError:
             refusals += 1

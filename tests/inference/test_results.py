@@ -11,10 +11,10 @@ from PIL import Image
 
 import steadyslide
 from steadyslide.annotations.reading import read_annotation
-from steadyslide.annotations.truth import load_truth
 from steadyslide.cohort.demo.ndpi import write_ndpi
 from steadyslide.settings.labels import LabelSettings
 from steadyslide.slides.slide import open_slide
+from tests.annotations.files import labels_of
 from tests.commands import run
 from tests.models import purple_finder, scene
 from tests.slides.made import damage, write_svs
@@ -72,7 +72,7 @@ def test_every_result_file_tells_the_known_truth(folder):
 def test_a_result_goes_straight_back_in_as_an_annotation(folder, name):
     result = segment(folder, export="ndpa").folder
     with open_slide(folder / "a.ndpi") as slide:
-        truth, grid = load_truth(result / name, slide, LabelSettings(other=[1])), slide.grid(2)
+        truth, grid = labels_of(result / name, slide, LabelSettings(other=[1])), slide.grid(2)
         assert not truth.unknown_names + truth.outside
         assert np.array_equal(
             truth.window(grid, grid.box) * 255, tifffile.imread(result / "mask.tif")

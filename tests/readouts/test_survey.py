@@ -1,7 +1,6 @@
 import numpy as np
 import pytest
 
-from steadyslide.annotations.truth import load_truth
 from steadyslide.geometry import Box
 from steadyslide.readouts.compartments import Compartment
 from steadyslide.readouts.p16 import read_p16
@@ -9,6 +8,7 @@ from steadyslide.readouts.survey import Surveyor
 from steadyslide.settings.readouts import MeasureSettings
 from steadyslide.slides.slide import Slide, open_slide
 from steadyslide.slides.tissue import find_tissue
+from tests.annotations.files import labels_of
 from tests.readouts.phantoms import lymphocytes, strip
 
 SETTINGS = MeasureSettings()
@@ -16,7 +16,7 @@ SETTINGS = MeasureSettings()
 
 def surveys(entry, marker, *block_sides):
     with open_slide(entry.slide, entry.mpp) as slide:
-        truth = load_truth(entry.annotation, slide, SETTINGS.labels)
+        truth = labels_of(entry.annotation, slide, SETTINGS.labels)
         surveyor = Surveyor(slide, find_tissue(slide), truth.window, marker, SETTINGS)
         return [surveyor.survey(side) for side in block_sides]
 

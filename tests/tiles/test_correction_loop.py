@@ -83,7 +83,7 @@ def test_a_result_is_learnt_as_it_was_found_and_as_it_was_corrected(tmp_path, mo
         with open_slide(image, 1) as slide:
             truth, cells = load_labels(entry, slide, None, task, labels, TILE, after), slide.grid(2)
             if task == "points":
-                return np.c_[truth.points.xy.round(1), truth.points.classes].tolist()
+                return truth.points.round(1).tolist()
             return truth.window(cells, cells.box).tolist()
 
     if task == "points":

@@ -8,11 +8,11 @@ from PIL import Image
 
 from steadyslide.batch.entry import Entry
 from steadyslide.errors import SlideError
+from steadyslide.labels.base import GAP
 from steadyslide.settings.data import BackgroundSettings, TileSettings
 from steadyslide.settings.evaluation import PostProcessing
 from steadyslide.settings.labels import LabelSettings
 from steadyslide.tiles.cohort import Tiler, read_listing
-from steadyslide.tiles.labels import GAP
 from steadyslide.tiles.shards import TileStore
 from tests.annotations.files import feature, geojson, square
 from tests.models import dotted, scene
@@ -123,7 +123,7 @@ def test_under_a_vote_a_binary_mask_says_where_to_look(tmp_path, entry):
 
 @pytest.mark.parametrize("task", ["pixels", "tiles", "points"])
 def test_without_a_vote_a_label_beside_an_annotation_is_refused(tmp_path, entry, task):
-    with pytest.raises(SlideError, match=r"row of a\.png has both an annotation and the label"):
+    with pytest.raises(SlideError, match=r"row of .*a\.png has both an annotation and the label"):
         tile(tmp_path, [replace(entry, label="epithelium")], task)
 
 

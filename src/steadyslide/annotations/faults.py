@@ -47,21 +47,6 @@ def warn_skipped(path: Path, skipped: Sequence[Skipped]) -> None:
         log.warning("%s: skipped %s: %s.", path, name_some(shapes), reason)
 
 
-def warn_unclassified(path: Path, outlines: Sequence[Shape]) -> None:
-    if outlines:
-        log.warning(
-            "%s: no class for %s: read as the target, unless params map its colour.",
-            path,
-            name_some(outline.reference for outline in outlines),
-        )
-
-
-def warn_boxes(path: Path, boxes: Sequence[Shape]) -> None:
-    if boxes:
-        names = name_some(box.reference for box in boxes)
-        log.warning("%s: %s is read as the reviewed region, not as the target.", path, names)
-
-
 def outlines_outside(outlines: Sequence[Shape], slide: Slide) -> list[str]:
     """Name those that lie mostly off the slide, unless they were drawn around most of it."""
     frame = shapely.box(0, 0, slide.width, slide.height)

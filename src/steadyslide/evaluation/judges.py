@@ -9,9 +9,6 @@ import numpy as np
 import shapely
 from numpy.typing import NDArray
 
-from steadyslide.annotations.objects import seams
-from steadyslide.annotations.points import PointTruth
-from steadyslide.annotations.truth import OTHER, TARGET, UNLABELLED, Truth, is_target
 from steadyslide.evaluation.matching import match_outlines, match_points
 from steadyslide.evaluation.metrics import histogram
 from steadyslide.evaluation.tally import Tally
@@ -21,7 +18,8 @@ from steadyslide.inference.outlines import Geometries, trace_raster
 from steadyslide.inference.predict import Prediction, Predictor
 from steadyslide.inference.raster import Raster
 from steadyslide.inference.voting import Vote, cast_ballots
-from steadyslide.tiles.labels import Labels, Uniform
+from steadyslide.labels.base import OTHER, TARGET, UNLABELLED, Labels, is_target
+from steadyslide.labels.instances import borders
 
 _LEAST_SHARE = 1e-6
 
@@ -59,8 +57,8 @@ class ObjectJudge(CellJudge):
         super().see(block, result, labels)
         labelled = labels != UNLABELLED
         whole = labelled.copy()
-        if isinstance(self.truth, Truth):
-            whole &= ~seams(self.truth.objects(self.predictor.cells, block.grown(1)))[1:-1, 1:-1]
+        if instances := self.truth.instances:
+            whole &= ~borders(instances(self.predictor.cells, block.grown(1)))[1:-1, 1:-1]
         # Cut to a sparse example's own outline, any blot would match it.
         self._found.paste(block, result.classes * (labelled | self.truth.is_sparse))
         self._true.paste(block, labels * whole)
@@ -102,7 +100,7 @@ class VoteJudge(CellJudge):
     def finish(self) -> None:
         counts = self._labels[:UNLABELLED]
         drawn = int(counts.argmax()) if counts.any() else UNLABELLED
-        true = self.truth.code if isinstance(self.truth, Uniform) else drawn
+        true = drawn if self.truth.image_class is None else self.truth.image_class
         if true == UNLABELLED:
             return
         vote = Vote.of(self._ballots)
@@ -155,13 +153,11 @@ def true_points(
     predictor: Predictor, truth: Labels, block: Box, labels: Pixels
 ) -> NDArray[np.float64]:
     """Return level-0 x and y, and the class, of the points in a block's labelled cells."""
-    if not isinstance(truth, PointTruth):
-        return np.empty((0, 3))
     cells, slide = predictor.cells, predictor.slide
     # The last cell's centre may lie off the slide, and so be unlabelled.
     last = np.array([slide.width / cells.scale_x, slide.height / cells.scale_y]) - 0.5
-    at = truth.points.xy / (cells.scale_x, cells.scale_y)
+    at = truth.points[:, :2] / (cells.scale_x, cells.scale_y)
     x, y = (at.clip(0, np.ceil(last) - 1).astype(int) - block[:2]).T
     own = np.flatnonzero((x >= 0) & (x < block.width) & (y >= 0) & (y < block.height))
     own = own[labels[y[own], x[own]] != UNLABELLED]
-    return np.column_stack([truth.points.xy[own], truth.points.classes[own]])
+    return np.asarray(truth.points[own])

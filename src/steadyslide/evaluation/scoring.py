@@ -5,7 +5,6 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from steadyslide.annotations.truth import UNLABELLED, is_target
 from steadyslide.batch.entry import Entry
 from steadyslide.evaluation.examples import Gallery
 from steadyslide.evaluation.judges import CellJudge, ObjectJudge, PointJudge, VoteJudge
@@ -16,13 +15,12 @@ from steadyslide.inference.bundle import Bundle
 from steadyslide.inference.familiarity import out_of_domain, profile, sample_windows
 from steadyslide.inference.logits import any_target
 from steadyslide.inference.predict import Prediction, Predictor
+from steadyslide.labels.base import UNLABELLED, Labels, is_target
+from steadyslide.labels.tiles import tile_classes
 from steadyslide.settings.params import Params
 from steadyslide.slides.slide import open_slide
 from steadyslide.slides.tissue import find_tissue
-from steadyslide.tiles.labels import Labels, load_labels, tile_label
-
-# A simulated scanner shrinks an image, and one that was a single tile must still be scored.
-_LEAST_OF_A_SHRUNK_TILE = 0.8
+from steadyslide.tiles.labels import load_labels
 
 
 @dataclass(frozen=True)
@@ -108,20 +106,8 @@ class Scorer:
     def _cell_labels(self, predictor: Predictor, truth: Labels, block: Box) -> Pixels:
         if self.bundle.card.task != "tiles":
             return truth.window(predictor.cells, block)
-        size, grid = self.bundle.card.window.size, predictor.grid
-        least = size**2 * (_LEAST_OF_A_SHRUNK_TILE if predictor.alter else 1)
-        region = block.refined(size)
-        pixels = truth.window(grid, region)
-        parts = [tile.clipped(grid.box) for tile in region.blocks(size)]
-        # The grid's last pixel may lie off the slide, and so be unlabelled.
-        cores = parts if not predictor.alter else [_without_last(part, grid.box) for part in parts]
-        labels = [
-            tile_label(pixels[core.within(region)], self.params.tile.partly_covered)
-            if part.area >= least
-            else UNLABELLED
-            for part, core in zip(parts, cores, strict=True)
-        ]
-        return np.array(labels, np.uint8).reshape(block.height, block.width)
+        size, rule = self.bundle.card.window.size, self.params.tile.partly_covered
+        return tile_classes(truth, predictor.grid, block, size, rule, bool(predictor.alter))
 
     def _glass_counts(self, result: Prediction, labels: Pixels) -> dict[str, int]:
         target, logits = is_target(labels), any_target(result.logits)
@@ -133,10 +119,6 @@ class Scorer:
             "glass_called": seen_glass & (logits >= self.bundle.card.threshold_logit),
         }
         return {name: int(np.count_nonzero(mask)) for name, mask in marked.items()}
-
-
-def _without_last(part: Box, whole: Box) -> Box:
-    return part.clipped(Box(0, 0, whole.width - 1, whole.height - 1))
 
 
 def _domain_name(source: str, condition: Condition) -> str:

@@ -16,10 +16,10 @@ from steadyslide.inference.bundle import Bundle
 from steadyslide.inference.cleaning import clean, cleaning_reach
 from steadyslide.inference.detection import candidates, detection_reach, disc_mean
 from steadyslide.inference.logits import any_target, probabilities, sigmoid
+from steadyslide.slides.background import is_background
 from steadyslide.slides.morphology import mirrored
 from steadyslide.slides.slide import Slide
 from steadyslide.slides.tissue import Tissue
-from steadyslide.tiles.labels import is_background
 
 _TILE_BATCH = 8  # larger batches fall out of the processor's cache
 _NEVER = -15  # a logit

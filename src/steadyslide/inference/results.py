@@ -11,7 +11,6 @@ from PIL import Image
 from steadyslide.annotations.faults import one_slides_file
 from steadyslide.annotations.geojson import write_geojson
 from steadyslide.annotations.ndpa import write_ndpa
-from steadyslide.annotations.truth import load_region
 from steadyslide.batch.entry import Entry
 from steadyslide.batch.folders import Summary
 from steadyslide.batch.jobs import in_threads
@@ -26,6 +25,7 @@ from steadyslide.inference.findings import Census, findings
 from steadyslide.inference.pictures import thumbnail, with_classes, with_points, write_pyramid
 from steadyslide.inference.regions import shapes_of
 from steadyslide.inference.segment import Segmentation, mask_values, segment_slide
+from steadyslide.labels.regions import region_of_interest
 from steadyslide.slides.files import slide_digest
 from steadyslide.slides.slide import Slide, open_slide
 from steadyslide.slides.tissue import Tissue, find_tissue
@@ -61,7 +61,7 @@ class _Segmenter:
         started, card = time.perf_counter(), self.bundle.card
         with open_slide(entry.slide, entry.mpp) as slide:
             mpp = slide.require_mpp() if card.mpp else slide.mpp
-            roi = load_region(self.roi, slide) if self.roi else None
+            roi = region_of_interest(self.roi, slide) if self.roi else None
             tissue = find_tissue(slide)
             surveyed = time.perf_counter()
             result = segment_slide(slide, tissue, self.bundle, roi)

@@ -7,7 +7,6 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from steadyslide.annotations.truth import TARGET, Truth
 from steadyslide.batch.jobs import in_threads
 from steadyslide.batch.progress import progress
 from steadyslide.geometry import Box, Grid, Mask, Pixels
@@ -17,6 +16,7 @@ from steadyslide.inference.familiarity import out_of_domain
 from steadyslide.inference.predict import Predictor
 from steadyslide.inference.raster import Raster
 from steadyslide.inference.voting import Ballots, Vote, cast_ballots
+from steadyslide.labels.base import TARGET, Labels
 from steadyslide.slides.slide import Slide
 from steadyslide.slides.tissue import Tissue
 
@@ -77,7 +77,7 @@ def segment_slide(
     slide: Slide,
     tissue: Tissue,
     bundle: Bundle,
-    roi: Truth | None = None,
+    roi: Labels | None = None,
     block_side: int | None = None,
 ) -> Segmentation:
     card = bundle.card

@@ -5,8 +5,8 @@ import math
 import cv2
 import numpy as np
 
-from steadyslide.annotations.objects import seams
 from steadyslide.geometry import Mask
+from steadyslide.labels.instances import borders
 from steadyslide.slides.morphology import disc, pieces
 
 # All but the first are shares of an object's usual diameter.
@@ -38,7 +38,7 @@ def split_touching(mask: Mask, diameter: float) -> Mask:
     owned = np.where(owners > 0, owners, np.float32(np.inf))
     highest, lowest = cv2.dilate(owners, disc(3)), cv2.erode(owned, disc(3))
     contested = (owners == 0) & (highest > lowest)
-    return np.asarray(mask & ~contested & ~seams(owners.astype(np.int32)))
+    return np.asarray(mask & ~contested & ~borders(owners.astype(np.int32)))
 
 
 def splitting_reach(diameter: float) -> int:

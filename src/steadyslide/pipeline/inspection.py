@@ -5,11 +5,11 @@ from contextlib import nullcontext
 from pathlib import Path
 from typing import Any
 
-from steadyslide.annotations.reading import describe_annotation
 from steadyslide.cohort.draft import OUTLINE_SUFFIXES
 from steadyslide.cohort.manifest import MANIFEST_SUFFIXES, find_manifest, read_manifest
 from steadyslide.errors import SettingsError, SteadyslideError
 from steadyslide.inference.bundle import CARD, GRAPH, Bundle, load_bundle
+from steadyslide.labels.description import describe_annotation
 from steadyslide.pipeline.project import Project
 from steadyslide.report.preview import draw_preview
 from steadyslide.settings.data import TileSettings

@@ -5,13 +5,14 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from steadyslide.annotations.faults import one_slides_file, require_inside
-from steadyslide.annotations.truth import Window, load_truth
 from steadyslide.batch.entry import Entry
 from steadyslide.batch.folders import Summary, read_summary
 from steadyslide.errors import AnnotationError, BundleError, name_some
 from steadyslide.files import file_digest
 from steadyslide.inference.bundle import CARD, GRAPH, Bundle, load_bundle
 from steadyslide.inference.segment import segment_slide
+from steadyslide.labels.base import LabelSource, Window
+from steadyslide.labels.regions import region_labels
 from steadyslide.settings.labels import LabelSettings
 from steadyslide.slides.files import slide_digest
 from steadyslide.slides.slide import Slide
@@ -137,7 +138,7 @@ def _source_at(path: Path, entries: Sequence[Entry], labels: LabelSettings) -> S
 
 
 def _read(path: Path, slide: Slide, labels: LabelSettings) -> Window:
-    truth = load_truth(path, slide, labels)
+    truth = region_labels(LabelSource(slide, labels, path))
     if truth.unknown_names:
         raise AnnotationError(
             f"{path} has classes of unknown meaning: {name_some(truth.unknown_names)}. In a "

@@ -9,7 +9,6 @@ from typing import get_args
 
 from steadyslide.annotations.faults import one_slides_file
 from steadyslide.annotations.geojson import write_geojson
-from steadyslide.annotations.truth import load_region
 from steadyslide.batch.entry import Entry
 from steadyslide.batch.folders import Summary
 from steadyslide.batch.results import Batch, Outcome, process_slides
@@ -18,6 +17,7 @@ from steadyslide.errors import BundleError, SettingsError, SlideError
 from steadyslide.files import file_digest
 from steadyslide.inference.bundle import Bundle
 from steadyslide.inference.segment import segment_slide
+from steadyslide.labels.regions import region_of_interest
 from steadyslide.readouts.cells import cell_finder
 from steadyslide.readouts.compartments import Compartment
 from steadyslide.readouts.density import read_density
@@ -94,7 +94,7 @@ class _Measurer:
             mpp = slide.require_mpp()
             if slide.fluorescence:
                 raise SlideError(f"{slide.path} has no DAB to measure: {slide.fluorescence}")
-            excluded = load_region(self.exclude, slide) if self.exclude else None
+            excluded = region_of_interest(self.exclude, slide) if self.exclude else None
             tissue = find_tissue(slide)
             epithelium = self.source.load(entry, slide, tissue)
             doubts, cell_map = [epithelium.out_of_domain, *epithelium.warnings], None

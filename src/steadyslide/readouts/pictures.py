@@ -7,10 +7,10 @@ import cv2
 import numpy as np
 import shapely
 
-from steadyslide.annotations.painting import Painter
 from steadyslide.annotations.shapes import Vertices
 from steadyslide.geometry import Box, Grid, Pixels
 from steadyslide.inference.pictures import thumbnail, tinted
+from steadyslide.labels.rasterize import Rasterizer
 from steadyslide.readouts.readout import Readout
 from steadyslide.slides.slide import Slide
 from steadyslide.slides.tissue import Tissue
@@ -74,7 +74,7 @@ class _Marks:
             shapes = [shape for shape in readout.shapes if shape.colour == colour]
             regions = [shape.geometry for shape in shapes if not shape.is_detection]
             cells = [shape.geometry for shape in shapes if shape.is_detection]
-            self._regions[red, green, blue] = Painter(regions, [1] * len(regions))
+            self._regions[red, green, blue] = Rasterizer([(region, 1) for region in regions])
             self._cells[red, green, blue] = shapely.get_coordinates(cells)
 
     def over(self, image: Pixels, grid: Grid, box: Box, opacity: float) -> View:

@@ -9,10 +9,10 @@ import cv2
 import numpy as np
 
 from steadyslide.annotations.shapes import Vertices
-from steadyslide.annotations.truth import TARGET, UNLABELLED, Truth, Window
 from steadyslide.batch.jobs import in_threads
 from steadyslide.batch.progress import progress
 from steadyslide.geometry import Box, Grid, Mask, Pixels
+from steadyslide.labels.base import TARGET, UNLABELLED, Labels, Window
 from steadyslide.readouts import compartments
 from steadyslide.readouts.cells import CellFinder, detect_cells
 from steadyslide.readouts.chart import CHART_UM, Chart
@@ -63,7 +63,7 @@ class Surveyor:
     epithelium: Window
     marker: Marker
     settings: MeasureSettings
-    excluded: Truth | None = None
+    excluded: Labels | None = None
     cell_map: CellFinder | None = None  # a model's, in place of the detector
 
     @property

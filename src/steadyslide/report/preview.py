@@ -8,13 +8,14 @@ import numpy as np
 import shapely
 from PIL import Image
 
-from steadyslide.annotations.meanings import to_marks
 from steadyslide.annotations.reading import MASK, annotation_format, read_annotation
-from steadyslide.annotations.truth import TARGET, load_region
 from steadyslide.errors import OutputError
 from steadyslide.files import drafting
 from steadyslide.geometry import Grid, Pixels
 from steadyslide.inference.pictures import TARGET_COLOUR, thumbnail, tinted
+from steadyslide.labels.base import TARGET
+from steadyslide.labels.marks import to_marks
+from steadyslide.labels.regions import region_of_interest
 from steadyslide.settings.data import TileSettings
 from steadyslide.slides.slide import Slide
 from steadyslide.slides.tissue import Tissue, find_tissue
@@ -72,7 +73,7 @@ def _draw_tiles(picture: Pixels, grid: Grid, tissue: Tissue, fine: Grid, size: i
 
 def _with_annotation(picture: Pixels, grid: Grid, path: Path, slide: Slide) -> Pixels:
     if annotation_format(path) == MASK:
-        return tinted(picture, load_region(path, slide).window(grid, grid.box) == TARGET)
+        return tinted(picture, region_of_interest(path, slide).window(grid, grid.box) == TARGET)
     marks = to_marks(path, read_annotation(path, slide).shapes, {}, slide)
 
     def on_picture(geometry: Any) -> Any:

@@ -1,11 +1,23 @@
-"""The thesis's test for background tiles (Miranda Ruiz 2020, section 4.1.1)."""
+"""Background tiles: by tissue, or by the thesis's test (Miranda Ruiz 2020, section 4.1.1)."""
 
 import cv2
 import numpy as np
 
-from steadyslide.geometry import Pixels
+from steadyslide.geometry import Mask, Pixels
+from steadyslide.settings.data import BackgroundSettings
 
 MODE_RANGE = 10
+_MIN_TISSUE_SHARE = 0.25
+
+
+def is_background(pixels: Pixels, tissue: Mask, settings: BackgroundSettings) -> bool:
+    """Say whether a tile is too empty to classify."""
+    if settings.rule == "tissue":
+        return bool(np.count_nonzero(tissue) < _MIN_TISSUE_SHARE * tissue.size)
+    return (
+        mode_range_proportion(pixels) > settings.max_mode_share
+        or sharpest_edge(pixels) < settings.min_edge
+    )
 
 
 def mode_range_proportion(tile: Pixels) -> float:

@@ -1,1 +1,1 @@
-"""Tile grids, labels and shards."""
+"""Tile grids and shards."""

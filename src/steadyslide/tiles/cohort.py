@@ -103,5 +103,5 @@ class Tiler:
         truth = entry.annotation and file_digest(entry.annotation), entry.label
         reading = self.post_processing.objects, bool(self.post_processing.vote)
         settings = self.task, self.settings.model_dump(), self.labels.model_dump()
-        code = code_digest("tiles", "slides", "annotations", "geometry.py")
+        code = code_digest("tiles", "labels", "slides", "annotations", "geometry.py")
         return digest(content, truth, reading, entry.mpp, settings, code)[:20]

@@ -14,26 +14,21 @@ import numpy as np
 from numpy.typing import NDArray
 from pydantic import BaseModel
 
-from steadyslide.annotations.truth import UNLABELLED, Truth, is_target
 from steadyslide.batch.entry import Entry
 from steadyslide.batch.jobs import in_threads
 from steadyslide.files import write_text
 from steadyslide.geometry import Box, Grid, Mask, Pixels
+from steadyslide.labels.base import GAP, GLASS, UNLABELLED, Labels, is_target
+from steadyslide.labels.instances import gaps
+from steadyslide.labels.tiles import tile_class
 from steadyslide.settings.data import Task, TileSettings
 from steadyslide.settings.evaluation import PostProcessing
 from steadyslide.settings.labels import MAX_CLASSES, LabelSettings
+from steadyslide.slides.background import is_background
 from steadyslide.slides.slide import Slide, open_slide
 from steadyslide.slides.tissue import Tissue, find_tissue
 from steadyslide.tiles import shards
-from steadyslide.tiles.labels import (
-    Labels,
-    Uniform,
-    is_background,
-    load_labels,
-    mark_gaps,
-    mark_glass,
-    tile_label,
-)
+from steadyslide.tiles.labels import load_labels
 
 FACTS = "facts.json"
 _BLOCK_SIDE = 1024
@@ -146,7 +141,8 @@ class _Cutter:
             pixels = _as_tiles(self.slide.read(grid, region), size)
             if self.task != "tiles" and self.has_labels:
                 inside = region.clipped(grid.box).within(region)
-                labels[inside] = mark_glass(labels[inside], tissue[inside])
+                # Target that lies off the tissue stays target, so that it is scored as missed.
+                labels[inside][~tissue[inside] & ~is_target(labels[inside])] = GLASS
             verdicts = self._judge(block, pixels, tissue, labels)
             classes.flat[:], reasons.flat[:] = zip(*verdicts, strict=True)
         damaged = self.slide.unreadable_on(grid.coarsened(size), block)
@@ -170,9 +166,9 @@ class _Cutter:
         stored = b"" if pixels is None else pixels[kept].ravel().data
         if self.task == "tiles":
             return _Block(index, memoryview(stored), memoryview(b""), np.zeros(256, np.int64))
-        if self.settings.gap_um and isinstance(self.truth, Truth) and target.any():
+        if self.settings.gap_um and target.any():
             width = self.settings.gap_um / (self.settings.mpp or 1)
-            mark_gaps(labels, self.truth, grid, region, width)
+            labels[gaps(self.truth, grid, region, width) & (labels != UNLABELLED)] = GAP
         kept_labels = _as_tiles(labels, size)[kept].ravel()
         return _Block(index, memoryview(stored), kept_labels.data, _count_codes(kept_labels))
 
@@ -202,7 +198,7 @@ class _Cutter:
             # Even without labels, a tile is its neighbours' context.
             counts = _count_codes(labels)[: MAX_CLASSES + 1]
             return (int(counts.argmax()) if counts.any() else UNLABELLED), ""
-        label = tile_label(labels, self.settings.partly_covered)
+        label = tile_class(labels, self.settings.partly_covered)
         if label == UNLABELLED and self.has_labels:
             return label, "partly covered" if is_target(labels).any() else "unlabelled"
         return label, ""
@@ -210,7 +206,7 @@ class _Cutter:
     def facts(self, index: shards.Index, classes: dict[str, int]) -> SlideFacts:
         is_kept = index.reason == b""
         # A label for the whole image says nothing about where its tissue is.
-        drawn = 0 if isinstance(self.truth, Uniform) else index.target_px.sum(dtype=np.int64)
+        drawn = index.target_px.sum(dtype=np.int64) if self.truth.image_class is None else 0
         on_tissue = index.target_on_tissue_px.sum(dtype=np.int64)
         return SlideFacts(
             mpp=max(self.slide.require_mpp()) if self.settings.mpp else None,

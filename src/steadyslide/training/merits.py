@@ -8,8 +8,8 @@ from typing import Any
 import cv2
 import numpy as np
 
-from steadyslide.annotations.truth import UNLABELLED, is_target
 from steadyslide.geometry import Floats, Mask, Pixels
+from steadyslide.labels.base import UNLABELLED, is_target
 from steadyslide.settings.sampling import Sampler
 from steadyslide.slides.morphology import disc
 from steadyslide.stains import EOSIN, HAEMATOXYLIN, optical_density, separate

@@ -8,10 +8,9 @@ import cv2
 import numpy as np
 from numpy.typing import NDArray
 
-from steadyslide.annotations.truth import OTHER, UNLABELLED
 from steadyslide.geometry import Box, Floats, Pixels
+from steadyslide.labels.base import GAP, GLASS, OTHER, UNLABELLED
 from steadyslide.slides.morphology import mirrored
-from steadyslide.tiles.labels import GAP, GLASS
 from steadyslide.tiles.shards import TileStore
 from steadyslide.training.layout import Layout
 

@@ -8,9 +8,9 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from steadyslide.annotations.truth import OTHER, is_target
 from steadyslide.errors import TrainingError
 from steadyslide.geometry import Box
+from steadyslide.labels.base import OTHER, is_target
 from steadyslide.settings.sampling import TILE_POOLS, Sampler
 from steadyslide.training.merits import Field, Probability, merit
 from steadyslide.training.patches import Examples

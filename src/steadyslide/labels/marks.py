@@ -1,5 +1,6 @@
 """What each shape of a file means: by its class, or for one with none, by what it encloses."""
 
+import logging
 import math
 from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
@@ -9,9 +10,9 @@ import numpy as np
 import shapely
 from shapely.geometry.base import BaseGeometry
 
-from steadyslide.annotations.faults import warn_boxes
 from steadyslide.annotations.shapes import Shape
-from steadyslide.errors import AnnotationError
+from steadyslide.errors import AnnotationError, name_some
+from steadyslide.labels.base import TARGET
 from steadyslide.settings.labels import ANY_OTHER_NAME, Meaning, name_key
 from steadyslide.slides.slide import Slide
 
@@ -19,6 +20,8 @@ Meanings = Mapping[str, Meaning]
 
 _WHOLLY = 0.99  # of an area; coordinates are rounded
 _WHOLE_IMAGE = 0.95
+
+log = logging.getLogger(__name__)
 
 
 class Mark(NamedTuple):
@@ -57,18 +60,30 @@ def to_marks(
     wildcard = meanings.get(ANY_OTHER_NAME)
     marks = [Mark(s, listed_meaning(s, meanings) or (wildcard if s.name else None)) for s in shapes]
     marks = _with_boxes([mark for mark in marks if mark.meaning != "ignore"], slide, largest_target)
-    warn_boxes(path, [shape for shape, meaning in marks if meaning == "box"])
+    warn_boxes(path, marks)
     return marks
 
 
-def sole_target(path: Path, mark: Mark, meanings: Meanings) -> Mark:
-    """Return a shape without a class as the target, if there is only one."""
-    if 2 in meanings.values():
+def classified(path: Path, marks: Sequence[Mark], meanings: Meanings) -> list[Mark]:
+    """Return the marks with those that have no class as the target, if there is only one."""
+    if TARGET + 1 in meanings.values() and (some := [m for m in marks if m.is_unclassified]):
         raise AnnotationError(
-            f"{path} has shapes without a class, such as {mark.shape.reference}, and there are "
+            f"{path} has shapes without a class, such as {some[0].shape.reference}, and there are "
             "several targets. Classify them, or list their colour under labels in params.yaml."
         )
-    return Mark(mark.shape, 1)
+    return [Mark(mark.shape, TARGET) if mark.is_unclassified else mark for mark in marks]
+
+
+def warn_unclassified(path: Path, marks: Sequence[Mark]) -> None:
+    if names := name_some(mark.shape.reference for mark in marks if mark.is_unclassified):
+        log.warning(
+            "%s: no class for %s: read as the target, unless params map its colour.", path, names
+        )
+
+
+def warn_boxes(path: Path, marks: Sequence[Mark]) -> None:
+    if names := name_some(shape.reference for shape, meaning in marks if meaning == "box"):
+        log.warning("%s: %s is read as the reviewed region, not as the target.", path, names)
 
 
 def _with_boxes(marks: list[Mark], slide: Slide | None, largest_target: float) -> list[Mark]:
@@ -97,9 +112,7 @@ def _with_boxes(marks: list[Mark], slide: Slide | None, largest_target: float) -
     boxes = {n for n, box in candidates.items() if is_whole_image(box) or encloses_a_shape(n, box)}
     if not boxes:
         return marks
-    regions = [
-        mark.shape.geometry for n, mark in enumerate(marks) if n in boxes or mark.is_reviewed
-    ]
+    regions = [m.shape.geometry for n, m in enumerate(marks) if n in boxes or m.is_reviewed]
     tree = shapely.STRtree(regions)
     # Of nested regions, only the inner one is sure to have been gone through.
     outer = {
@@ -122,9 +135,8 @@ def _scanned_area(slide: Slide) -> BaseGeometry:
 
 def _is_rectangular(area: BaseGeometry) -> bool:
     parts = shapely.get_parts(area)
-    return bool(
-        np.all(shapely.area(parts) >= _WHOLLY * shapely.area(shapely.oriented_envelope(parts)))
-    )
+    envelopes = shapely.oriented_envelope(parts)
+    return bool(np.all(shapely.area(parts) >= _WHOLLY * shapely.area(envelopes)))
 
 
 def _share(part: BaseGeometry, box: BaseGeometry) -> float:

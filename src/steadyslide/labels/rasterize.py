@@ -13,14 +13,15 @@ from steadyslide.geometry import Box, Grid
 Indices = NDArray[np.int64]
 
 
-class Painter:
+class Rasterizer:
     """Paints each geometry with its code, smaller over larger, so that nested outlines show.
 
     A pixel is inside if its centre is; a centre on an edge goes to the right or below. OpenCV's
     fill would add half a pixel all round, and its result would depend on the box.
     """
 
-    def __init__(self, geometries: Sequence[BaseGeometry], codes: Sequence[int]) -> None:
+    def __init__(self, coded: Sequence[tuple[BaseGeometry, int]]) -> None:
+        geometries, codes = zip(*coded, strict=True) if coded else ((), ())
         polygons, owners = shapely.get_parts(np.array(geometries, object), return_index=True)
         spanned = shapely.area(shapely.polygons(shapely.get_exterior_ring(polygons)))
         polygon_codes = np.array(codes, np.int64)[owners]

@@ -3,32 +3,37 @@
 from collections import Counter
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
+from itertools import filterfalse
 from pathlib import Path
 
 import numpy as np
 import shapely
 from numpy.typing import NDArray
 
-from steadyslide.annotations.faults import warn_boxes, warn_skipped
-from steadyslide.annotations.meanings import Mark, Meanings, listed_meaning
-from steadyslide.annotations.shapes import Shape, Skipped
+from steadyslide.annotations.faults import warn_skipped
+from steadyslide.annotations.shapes import Skipped
 from steadyslide.errors import AnnotationError
+from steadyslide.labels.marks import Mark, listed_meaning, warn_boxes
 from steadyslide.settings.labels import ANY_OTHER_NAME, LabelSettings, name_key
 
-NO_REGIONS = "detections label objects and points, but no regions"
-
+_NO_REGIONS = "detections label objects and points, but no regions"
 _MOST_FRAGMENTS = 4  # of one object, that a user may draw over without deleting them
 
 
-def count_detections(shapes: Iterable[Shape], reason: str) -> list[Skipped]:
+def count(marks: Iterable[Mark], reason: str = _NO_REGIONS) -> list[Skipped]:
     """Account for detected outlines by class, since a file can hold a million."""
-    counts = Counter(shape.name or "unclassified" for shape in shapes if shape.is_detected_outline)
-    return [Skipped(f"{count:,} × {name}", reason) for name, count in counts.items()]
+    counts = Counter(s.name or "unclassified" for s, _ in marks if s.is_detected_outline)
+    return [Skipped(f"{number:,} × {name}", reason) for name, number in counts.items()]
 
 
-def skip_detections(path: Path, marks: Sequence[Mark], labels: LabelSettings) -> None:
+def warn(path: Path, marks: Iterable[Mark], reason: str = _NO_REGIONS) -> list[Skipped]:
+    warn_skipped(path, skipped := count(marks, reason))
+    return skipped
+
+
+def skip(path: Path, marks: Sequence[Mark], settings: LabelSettings) -> Sequence[Mark]:
     """Warn of them, but refuse a file in which they seem to be the target itself."""
-    names = set(map(name_key, labels.targets))
+    names = set(map(name_key, settings.targets))
     results = [
         mark
         for mark in marks
@@ -43,11 +48,13 @@ def skip_detections(path: Path, marks: Sequence[Mark], labels: LabelSettings) ->
             "outlines, but regions are labelled by drawn outlines alone. Delete the detections or, "
             "to learn them as objects, set evaluate.post_processing.objects in params.yaml."
         )
-    warn_skipped(path, count_detections((shape for shape, _ in marks), NO_REGIONS))
+    warn(path, marks)
+    return marks
 
 
-def accept_detections(path: Path, marks: Sequence[Mark], meanings: Meanings) -> list[Mark]:
+def accept(path: Path, marks: Sequence[Mark], settings: LabelSettings) -> list[Mark]:
     """Return the marks with each detection as an outline of its class: a cell as its nucleus."""
+    meanings = settings.meanings()
 
     def is_listed(mark: Mark) -> bool:
         return isinstance(listed_meaning(mark.shape, meanings), int)
@@ -72,10 +79,9 @@ def accept_detections(path: Path, marks: Sequence[Mark], meanings: Meanings) -> 
             are_cells = True
         else:
             drawn[outlines[holder]] = Mark(outline.shape, "box")
-            warn_boxes(path, [outline.shape])
+            warn_boxes(path, [drawn[outlines[holder]]])
     if are_cells:
-        cells = (mark.shape for mark in detected if not is_listed(mark))
-        warn_skipped(path, count_detections(cells, "they are cells, and the objects are larger"))
+        warn(path, filterfalse(is_listed, detected), "they are cells, and the objects are larger")
         detected = list(filter(is_listed, detected))
     if not isinstance(meanings.get(ANY_OTHER_NAME), int) and any(
         mark.is_unclassified for mark in detected

@@ -5,9 +5,10 @@ import pytest
 import shapely
 from PIL import Image
 
-from steadyslide.annotations.points import load_points
-from steadyslide.annotations.truth import UNLABELLED
 from steadyslide.errors import AnnotationError
+from steadyslide.labels.base import UNLABELLED, LabelSource
+from steadyslide.labels.points import point_labels
+from steadyslide.settings.data import TileSettings
 from steadyslide.settings.labels import LabelSettings
 from steadyslide.slides.slide import open_slide
 from tests.annotations.files import feature, geojson, square
@@ -21,6 +22,10 @@ def slide(tmp_path):
     Image.new("RGB", (200, 100), "pink").save(tmp_path / "a.png")
     with open_slide(tmp_path / "a.png", 1) as opened:
         yield opened
+
+
+def load_points(path, slide, settings, radius):
+    return point_labels(LabelSource(slide, settings, path, tile=TileSettings(point_um=radius)))
 
 
 def written(folder, *shapes):
@@ -43,7 +48,7 @@ def test_points_and_the_centres_of_outlines_count_and_the_rest_keeps_its_meaning
         ("mitosis", shapely.Point(260, 20)),
     )
     truth, grid = load_points(path, slide, LABELS, radius=4), slide.grid(1)
-    assert truth.points.xy.tolist() == [[10, 20], [30, 40], [55, 60], [260, 20]]
+    assert truth.points[:, :2].tolist() == [[10, 20], [30, 40], [55, 60], [260, 20]]
     assert (truth.unknown_names, truth.outside) == (["apoptosis"], ["feature 6 (mitosis)"])
     codes = truth.window(grid, grid.box)
     assert (codes == 1).sum() == pytest.approx(3 * np.pi * 16, rel=0.1)
@@ -53,18 +58,18 @@ def test_points_and_the_centres_of_outlines_count_and_the_rest_keeps_its_meaning
 def test_each_dot_of_a_smaller_mask_is_one_point_also_on_a_blocks_border(
     tmp_path, slide, monkeypatch
 ):
-    monkeypatch.setattr("steadyslide.annotations.points._BLOCK", 16)
+    monkeypatch.setattr("steadyslide.labels.points._BLOCK", 16)
     mask = np.zeros((50, 100), np.uint8)
     mask[3, 4] = mask[14:18, 30:34] = 255
     Image.fromarray(mask).save(tmp_path / "dots.png")
     truth = load_points(tmp_path / "dots.png", slide, LABELS, radius=4)
-    assert truth.points.xy.tolist() == [[9, 7], [64, 32]]
+    assert truth.points[:, :2].tolist() == [[9, 7], [64, 32]]
 
 
 def test_numbered_dots_that_touch_at_a_slant_stay_two(tmp_path, slide):
     Image.fromarray(dotted([(50, 50), (57, 57)], 6, 200, 100)[1]).save(tmp_path / "dots.png")
     truth = load_points(tmp_path / "dots.png", slide, LabelSettings(target=["*"]), radius=4)
-    assert np.abs(truth.points.xy - [[50, 50], [57, 57]]).max() < 1
+    assert np.abs(truth.points[:, :2] - [[50, 50], [57, 57]]).max() < 1
 
 
 @pytest.mark.parametrize(
@@ -89,7 +94,10 @@ def test_classified_cells_count_once_at_their_nucleus_and_others_not_at_all(tmp_
         feature(square(70, 10, 12), objectType="cell"),
     ]
     (path := tmp_path / "a.json").write_text(geojson(*cells))
-    assert sorted(load_points(path, slide, LABELS, 4).points.xy.tolist()) == [[12, 12], [33, 13]]
+    assert sorted(load_points(path, slide, LABELS, 4).points[:, :2].tolist()) == [
+        [12, 12],
+        [33, 13],
+    ]
     path.write_text(geojson(cells[-1], feature(square(0, 0, 90))))
     with pytest.raises(AnnotationError, match=r"marks no object.*1 × unclassified"):
         load_points(path, slide, LABELS, 4)
@@ -99,7 +107,7 @@ def test_classified_cells_count_once_at_their_nucleus_and_others_not_at_all(tmp_
 def test_an_unclassified_frame_around_points_is_the_reviewed_region(tmp_path, slide, frame):
     path = written(tmp_path, (None, frame), (None, shapely.Point(10, 20)))
     truth, grid = load_points(path, slide, LABELS, 4), slide.grid(1)
-    assert truth.points.xy.tolist() == [[10, 20]]
+    assert truth.points[:, :2].tolist() == [[10, 20]]
     assert truth.window(grid, grid.box)[20, [10, 30, 150]].tolist() == [1, 0, UNLABELLED]
 
 
@@ -117,6 +125,6 @@ def test_sparse_points_and_dots_label_only_their_discs(tmp_path, slide):
 
 def test_a_point_without_a_class_is_the_target_only_if_there_is_one(tmp_path, slide):
     path = written(tmp_path, (None, shapely.Point(10, 20)))
-    assert load_points(path, slide, LABELS, 4).points.classes.tolist() == [1]
+    assert load_points(path, slide, LABELS, 4).points[:, 2].tolist() == [1]
     with pytest.raises(AnnotationError, match=r"a.geojson has shapes without a class"):
         load_points(path, slide, LabelSettings(classes={"a": [], "b": []}), 4)

@@ -12,18 +12,21 @@ from steadyslide.annotations.geojson import write_geojson
 from steadyslide.annotations.ndpa import write_ndpa
 from steadyslide.annotations.reading import read_annotation
 from steadyslide.annotations.shapes import Shape
-from steadyslide.annotations.truth import (
-    OTHER,
-    TARGET,
-    UNLABELLED,
-    label_code,
-    load_region,
-    load_truth,
-)
 from steadyslide.errors import AnnotationError
 from steadyslide.geometry import Box, Grid
+from steadyslide.labels.base import OTHER, TARGET, UNLABELLED, LabelSource
+from steadyslide.labels.regions import image_labels, region_of_interest
 from steadyslide.settings.labels import LabelSettings
-from tests.annotations.files import feature, freehand, geojson, ndpa, slide_of, square, whole
+from tests.annotations.files import (
+    feature,
+    freehand,
+    geojson,
+    labels_of,
+    ndpa,
+    slide_of,
+    square,
+    whole,
+)
 
 SLIDE = slide_of(100, 80)
 LABELS = LabelSettings(
@@ -33,7 +36,7 @@ LABELS = LabelSettings(
 
 @pytest.fixture
 def truth_of(saved):
-    return lambda *features, labels=LABELS: load_truth(saved(geojson(*features)), SLIDE, labels)
+    return lambda *features, labels=LABELS: labels_of(saved(geojson(*features)), SLIDE, labels)
 
 
 def census(truth):
@@ -87,7 +90,7 @@ def test_a_colour_decides_where_the_title_does_not(saved):
         freehand(square(5000, 0, 3000), colour="#00ff00", title="epithelium"),
         freehand(square(9000, 0, 4000), colour="#0000ff"),
     )
-    truth = load_truth(saved(text), SLIDE, LabelSettings(unlabelled=["#00ff00"]))
+    truth = labels_of(saved(text), SLIDE, LabelSettings(unlabelled=["#00ff00"]))
     assert census(truth) == (36 + 64, 4 + 16)
 
 
@@ -133,7 +136,7 @@ def test_the_background_of_a_sparse_mask_is_unlabelled_unless_listed(tmp_path, o
     mask[:10, :10], mask[:5, 20:25] = 2, 1
     Image.fromarray(mask).save(tmp_path / "a.png")
     labels = LabelSettings(target=[2], other=other, sparse=True)
-    assert census(load_truth(tmp_path / "a.png", SLIDE, labels)) == (100, unlabelled)
+    assert census(labels_of(tmp_path / "a.png", SLIDE, labels)) == (100, unlabelled)
 
 
 def test_other_as_unlabelled_points_to_sparse():
@@ -143,16 +146,20 @@ def test_other_as_unlabelled_points_to_sparse():
 
 def test_a_region_is_every_outline(saved):
     path = saved(geojson(feature(square(0, 0, 9), name="other"), feature(square(20, 0, 2))))
-    assert census(load_region(path, SLIDE)) == (85, 0)
+    assert census(region_of_interest(path, SLIDE)) == (85, 0)
     with pytest.raises(AnnotationError, match="no drawn outline"):
-        load_region(saved(geojson()), SLIDE)
+        region_of_interest(saved(geojson()), SLIDE)
     with pytest.raises(AnnotationError, match=r"outside slide\.svs: feature 1"):
-        load_region(saved(geojson(feature(square(200, 0, 9)))), SLIDE)
+        region_of_interest(saved(geojson(feature(square(200, 0, 9)))), SLIDE)
 
 
 def test_labels_of_whole_images():
-    codes = [label_code(label, LABELS) for label in ("TUMOR", "Other", "fold", "idc")]
-    assert codes == [TARGET, OTHER, UNLABELLED, None]
+    found = [
+        image_labels(LabelSource(SLIDE, LABELS, label=label))
+        for label in ("TUMOR", "Other", "fold", "idc")
+    ]
+    assert [labels.image_class for labels in found] == [TARGET, OTHER, UNLABELLED, UNLABELLED]
+    assert [labels.unknown_names for labels in found] == [[], [], [], ["idc"]]
 
 
 @pytest.mark.parametrize(
@@ -174,7 +181,7 @@ def test_a_result_with_holes_and_islands_reads_back(tmp_path_factory, write, see
     write(path, [Shape(part, "epithelium") for part in shapely.get_parts(area)], slide)
     back = shapely.union_all([shape.geometry for shape in read_annotation(path, slide).shapes])
     assert (back & area).area / (back | area).area > 0.999
-    assert (whole(load_truth(path, slide, LABELS), slide, scale=5) == mask).all()
+    assert (whole(labels_of(path, slide, LABELS), slide, scale=5) == mask).all()
 
 
 def test_a_result_is_corrected_by_drawing_over_it(tmp_path):
@@ -186,4 +193,4 @@ def test_a_result_is_corrected_by_drawing_over_it(tmp_path):
     path.write_text(
         path.read_text().replace("</annotations>", f"{fill_hole}{cut_out}</annotations>")
     )
-    assert census(load_truth(path, SLIDE, LabelSettings())) == (3600 - 16, 0)
+    assert census(labels_of(path, SLIDE, LabelSettings())) == (3600 - 16, 0)

@@ -3,8 +3,8 @@ import shapely
 from hypothesis import given
 from hypothesis import strategies as st
 
-from steadyslide.annotations.painting import Painter
 from steadyslide.geometry import Box, Grid
+from steadyslide.labels.rasterize import Rasterizer
 
 
 def painted(painter, grid, box):
@@ -19,7 +19,11 @@ def test_a_pixel_goes_by_its_centre_whichever_block_holds_it(seed, scale_x, scal
     centres, radii = shapely.points(rng.uniform(0, 60, (24, 2))), rng.uniform(2, 12, 24)
     discs = shapely.buffer(centres, radii, quad_segs=2)
     area = shapely.union_all(discs[:16]) - shapely.union_all(discs[16:])
-    grid, box, painter = Grid(50, 50, scale_x, scale_y), Box(-5, -5, 50, 45), Painter([area], [1])
+    grid, box, painter = (
+        Grid(50, 50, scale_x, scale_y),
+        Box(-5, -5, 50, 45),
+        Rasterizer([(area, 1)]),
+    )
     rows, columns = np.mgrid[box.y : box.bottom, box.x : box.right] + 0.5
     expected = shapely.contains_xy(area, columns * scale_x, rows * scale_y)
     for block in box.blocks(side):
@@ -28,5 +32,5 @@ def test_a_pixel_goes_by_its_centre_whichever_block_holds_it(seed, scale_x, scal
 
 def test_neighbours_share_the_centres_on_their_border():
     grid = Grid(8, 8, 2, 2)
-    painter = Painter([shapely.box(1, 1, 7, 9), shapely.box(7, 1, 13, 9)], [1, 2])
+    painter = Rasterizer([(shapely.box(1, 1, 7, 9), 1), (shapely.box(7, 1, 13, 9), 2)])
     assert np.bincount(painted(painter, grid, grid.box).ravel()).tolist() == [40, 12, 12]

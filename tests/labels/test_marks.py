@@ -2,12 +2,13 @@
 
 import pytest
 
-from steadyslide.annotations.reading import describe_annotation
-from steadyslide.annotations.truth import OTHER, TARGET, UNLABELLED, load_truth
 from steadyslide.errors import AnnotationError
+from steadyslide.labels.base import OTHER, TARGET, UNLABELLED
+from steadyslide.labels.description import describe_annotation
+from steadyslide.labels.regions import object_labels, region_labels
 from steadyslide.settings.labels import LabelSettings
 from tests.annotations import files
-from tests.annotations.files import feature, geojson, slide_of, square, whole
+from tests.annotations.files import feature, geojson, labels_of, slide_of, square, whole
 
 SLIDE = slide_of(100, 80, mpp=(1, 1))
 ONE = LabelSettings(name="tumor", other=["stroma"], reviewed=["seen"], ignore=["note"])
@@ -24,7 +25,9 @@ FREEHAND = [(0, 0), (60, 0), (60, 20), (40, 20), (40, 40), (0, 40)]  # 2,000 px
 def census(saved):
     def count(*features, labels=ONE, objects=False, slide=SLIDE):
         content = features[0] if isinstance(features[0], str) else geojson(*features)
-        truth = load_truth(saved(content), slide, labels, objects)
+        truth = labels_of(
+            saved(content), slide, labels, object_labels if objects else region_labels
+        )
         assert not truth.unknown_names
         return tuple((whole(truth, slide) == code).sum() for code in (TARGET, OTHER, UNLABELLED))
 

@@ -2,15 +2,13 @@
 
 import cv2
 import numpy as np
-from numpy.typing import NDArray
 
-from steadyslide.geometry import Mask
+from steadyslide.geometry import Box, Grid, Mask
+from steadyslide.labels.base import Instances, Labels
 from steadyslide.slides.morphology import disc, pieces
 
-Numbers = NDArray[np.int32]  # of the object that each pixel belongs to; 0 is none
 
-
-def seams(objects: Numbers) -> Mask:
+def borders(objects: Instances) -> Mask:
     """Mark the pixels whose upper or left neighbour belongs to another object."""
     found = np.zeros(objects.shape, bool)
     found[1:] = (objects[1:] != objects[:-1]) & (objects[:-1] > 0)
@@ -19,10 +17,14 @@ def seams(objects: Numbers) -> Mask:
     return found
 
 
-def gaps(objects: Numbers, reach: int) -> Mask:
-    """Mark the pixels that have two objects within reach. Separate parts count as objects."""
-    cuts = seams(objects)
+def gaps(labels: Labels, grid: Grid, box: Box, width: float) -> Mask | bool:
+    """Mark the pixels that lie between two objects. Separate parts count as objects."""
+    if not labels.instances:
+        return False
+    reach = max(round(width / 2), 1)
+    objects = labels.instances(grid, box.grown(reach))
+    cuts = borders(objects)
     parts = pieces((objects > 0) & ~cuts, 4).labels.astype(np.float32)
     around = disc(2 * reach + 1)
     lowest = cv2.erode(np.where(parts > 0, parts, np.float32(np.inf)), around)
-    return np.asarray(cuts | (cv2.dilate(parts, around) > lowest))
+    return np.asarray(cuts | (cv2.dilate(parts, around) > lowest))[reach:-reach, reach:-reach]
