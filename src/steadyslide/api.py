@@ -8,6 +8,7 @@ from typing import Any, Literal
 from steadyslide.batch.results import Outcome
 from steadyslide.cohort.manifest import gather_inputs
 from steadyslide.inference.bundle import Bundle, load_bundle
+from steadyslide.slides.slide import require_one_mpp
 
 StrPath = str | PathLike[str]
 Inputs = StrPath | Sequence[StrPath]
@@ -20,14 +21,16 @@ def inspect(
     *,
     slide: StrPath | None = None,
     mpp: float | None = None,
+    override_mpp: float | None = None,
     draw: StrPath | None = None,
 ) -> dict[str, Any]:
     """Describe a slide, annotation, manifest or model; `draw` names a picture to write."""
     from steadyslide.pipeline import inspection
 
+    require_one_mpp(mpp, override_mpp)
     if str(file).startswith(_MLFLOW_SCHEMES):
         return inspection.describe_model(load_model(file))
-    return inspection.inspect(Path(file), _optional(slide), mpp, _optional(draw))
+    return inspection.inspect(Path(file), _optional(slide), mpp, override_mpp, _optional(draw))
 
 
 def segment(
@@ -36,6 +39,7 @@ def segment(
     model: StrPath,
     out: StrPath,
     mpp: float | None = None,
+    override_mpp: float | None = None,
     roi: StrPath | None = None,
     export: Literal["geojson", "ndpa"] = "geojson",
     scheduler: str | None = None,
@@ -43,8 +47,9 @@ def segment(
     """Run a model on slides, folders or manifests. A slide that fails has an `error`."""
     from steadyslide.inference.results import segment_slides
 
-    entries = gather_inputs(_paths(inputs), mpp)
-    return segment_slides(entries, load_model(model), Path(out), _optional(roi), export, scheduler)
+    require_one_mpp(mpp, override_mpp)
+    entries, bundle = gather_inputs(_paths(inputs), override_mpp), load_model(model)
+    return segment_slides(entries, bundle, Path(out), _optional(roi), export, scheduler, mpp)
 
 
 def measure(
@@ -54,6 +59,7 @@ def measure(
     out: StrPath,
     epithelium: StrPath | None = None,
     mpp: float | None = None,
+    override_mpp: float | None = None,
     exclude: StrPath | None = None,
     cells: StrPath | None = None,
     settings: StrPath | None = None,
@@ -64,9 +70,10 @@ def measure(
     from steadyslide.settings.base import load_settings
     from steadyslide.settings.readouts import MeasureSettings
 
+    require_one_mpp(mpp, override_mpp)
     is_uri = str(epithelium).startswith(_MLFLOW_SCHEMES)
     return measure_slides(
-        gather_inputs(_paths(inputs), mpp),
+        gather_inputs(_paths(inputs), override_mpp),
         marker=marker,
         epithelium=load_model(str(epithelium)) if is_uri else _optional(epithelium),
         out=Path(out),
@@ -74,6 +81,7 @@ def measure(
         cells=load_model(cells) if cells else None,
         settings=load_settings(MeasureSettings, Path(settings)) if settings else None,
         scheduler=scheduler,
+        mpp=mpp,
     )
 
 

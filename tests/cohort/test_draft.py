@@ -1,8 +1,10 @@
 import pytest
+from PIL import Image
 
 from steadyslide.cohort.draft import draft_manifest
 from steadyslide.cohort.manifest import read_manifest
-from steadyslide.errors import ManifestError, OutputError
+from steadyslide.errors import ManifestError, OutputError, PixelSizeError
+from tests.slides.made import picture, write_svs
 
 
 def fill(folder, *names):
@@ -62,12 +64,25 @@ def test_an_annotation_does_not_leave_its_folder_for_another_case(tmp_path):
 )
 def test_a_folder_for_each_class_gives_labels(tmp_path, files, expected):
     fill(tmp_path, *files, "loose.png")
-    assert list(map(str, draft_manifest(tmp_path, by_class=True, mpp=4).unannotated)) == [
-        "loose.png"
-    ]
+    assert list(map(str, draft_manifest(tmp_path, by_class=True).unannotated)) == ["loose.png"]
     entries = read_manifest(tmp_path / "manifest.csv")
     assert [(e.label, e.patient, e.split) for e in entries] == expected
-    assert {entry.mpp for entry in entries} == {4}
+
+
+def test_mpp_goes_to_the_slides_that_state_none_and_overriding_takes_its_own_option(tmp_path):
+    def drafted(**options):
+        (tmp_path / "manifest.csv").unlink(missing_ok=True)
+        draft_manifest(tmp_path, **options)
+        return [entry.mpp for entry in read_manifest(tmp_path / "manifest.csv")]
+
+    write_svs(tmp_path / "a.svs", picture(), mpp=0.499)
+    fill(tmp_path, "a.xml", "b.xml")
+    with pytest.raises(PixelSizeError, match=r"a\.svs states 0\.499 µm/px, but --mpp is 1\."):
+        drafted(mpp=1)
+    Image.fromarray(picture()).save(tmp_path / "b.png")
+    assert drafted(mpp=0.5) == [None, 0.5]
+    assert drafted(mpp=1) == [None, 1]
+    assert drafted(override_mpp=1) == [1, 1]
 
 
 def test_with_no_pair_nothing_is_written(tmp_path):

@@ -145,7 +145,7 @@ def test_inputs_give_each_slide_once(tmp_path):
         Image.new("RGB", (8, 8)).save(tmp_path / name)
     (tmp_path / "listed/manifest.csv").write_text("slide,mpp\na.png,0.25\nb.png,\n")
     inputs = ["listed/a.png", "loose", "listed", "listed/../loose/a.png", "absent.svs"]
-    entries = gather_inputs([tmp_path / name for name in inputs], mpp=1.0)
+    entries = gather_inputs([tmp_path / name for name in inputs], override_mpp=1.0)
     assert [(entry.slide.relative_to(tmp_path).as_posix(), entry.mpp) for entry in entries] == [
         ("listed/a.png", 0.25),
         ("loose/a.png", 1.0),

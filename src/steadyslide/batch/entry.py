@@ -14,7 +14,7 @@ class Entry:
     patient: str | None = None
     domain: str | None = None
     split: str | None = None
-    mpp: float | None = None
+    mpp: float | None = None  # in place of the file's own
     columns: dict[str, str] = field(default_factory=dict)  # the whole row, to carry along
     splits: Sequence[str] = ()  # one for each fold, once patients are dealt
 

@@ -51,6 +51,7 @@ class Batch:
     work: Work  # writes its files into the given folder, and returns their summary
     slide_digest: Callable[[Path], str]
     fingerprint: Callable[[Entry], object]
+    fallback_mpp: Callable[[Path], float | None] = lambda _: None  # for an entry without `mpp`
 
 
 @dataclass(frozen=True)
@@ -153,6 +154,8 @@ def _prepare(batch: Batch, drafts: Path, job: _Job) -> Path | str | None:
     entry, draft = job.entry, drafts / uuid4().hex
     try:
         content = batch.slide_digest(entry.slide)
+        if entry.mpp is None:
+            entry = replace(entry, mpp=batch.fallback_mpp(entry.slide))
         key = digest(content, entry.slide, entry.mpp, batch.fingerprint(entry), code_digest())
         if folders.is_current(job.folder, key):
             return None

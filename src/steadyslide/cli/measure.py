@@ -6,7 +6,7 @@ from typing import Annotated, Any, Literal
 import typer
 
 from steadyslide.cli.output import print_outcomes
-from steadyslide.cli.slides import Inputs, Mpp, Out, Scheduler
+from steadyslide.cli.slides import Inputs, Mpp, Out, OverrideMpp, Scheduler
 
 
 def measure(
@@ -24,6 +24,7 @@ def measure(
         ),
     ] = None,
     mpp: Mpp = None,
+    override_mpp: OverrideMpp = None,
     exclude: Annotated[
         Path | None, typer.Option(metavar="FILE", help="Outlines to leave out, such as folds.")
     ] = None,
@@ -44,6 +45,7 @@ def measure(
         epithelium=epithelium,
         out=out,
         mpp=mpp,
+        override_mpp=override_mpp,
         exclude=exclude,
         cells=cells,
         settings=settings,

@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from steadyslide.cli.output import print_table
+from steadyslide.cli.slides import Mpp, OverrideMpp
 
 if TYPE_CHECKING:
     from steadyslide.tracking.verdict import Verdict
@@ -23,10 +24,8 @@ def init(
     in_place: Annotated[
         bool, typer.Option("--in-place", help="Link to FOLDER: no copy, and none in DVC's cache.")
     ] = False,
-    mpp: Annotated[
-        float | None,
-        typer.Option(min=0.01, max=100, metavar="X", help="µm per pixel, for a drafted manifest."),
-    ] = None,
+    mpp: Mpp = None,
+    override_mpp: OverrideMpp = None,
 ) -> None:
     """Make a new DVC project."""
     from steadyslide.pipeline import scaffold
@@ -34,7 +33,7 @@ def init(
     if recipe not in scaffold.recipes():
         choices = ", ".join(scaffold.recipes())
         raise typer.BadParameter(f"choose one of {choices}.", param_hint="--recipe")
-    scaffold.init(folder, recipe, data, in_place, typer.echo, mpp)
+    scaffold.init(folder, recipe, data, in_place, typer.echo, mpp, override_mpp)
     typer.echo(f"Made {folder}. Next: read its params.yaml, then run `dvc repro` there.")
 
 

@@ -14,7 +14,11 @@ Inputs = Annotated[
 Out = Annotated[Path, typer.Option(metavar="DIR", help="Where the results go.")]
 Mpp = Annotated[
     float | None,
-    typer.Option(min=0.01, max=100, metavar="X", help="µm per pixel; overrides the file's own."),
+    typer.Option(min=0.01, max=100, metavar="X", help="µm per pixel of files that state none."),
+]
+OverrideMpp = Annotated[
+    float | None,
+    typer.Option(min=0.01, max=100, metavar="X", help="µm per pixel, in place of the files' own."),
 ]
 Scheduler = Annotated[
     str | None,
@@ -30,6 +34,7 @@ def inspect(
     file: Annotated[str, typer.Argument(metavar="FILE", help="A file, folder or MLflow URI.")],
     slide: Annotated[Path | None, typer.Option(help="The annotation's slide.")] = None,
     mpp: Mpp = None,
+    override_mpp: OverrideMpp = None,
     draw: Annotated[
         Path | None, typer.Option(metavar="PICTURE", help="Draw tissue, tiles and outlines.")
     ] = None,
@@ -38,7 +43,8 @@ def inspect(
     """Say what a slide, annotation, manifest or model holds."""
     from steadyslide import api
 
-    text = json.dumps(api.inspect(file, slide=slide, mpp=mpp, draw=draw), indent=2)
+    description = api.inspect(file, slide=slide, mpp=mpp, override_mpp=override_mpp, draw=draw)
+    text = json.dumps(description, indent=2)
     typer.echo(text if as_json else "\n".join(_outline(json.loads(text))))
 
 
@@ -49,6 +55,7 @@ def segment(
     ],
     out: Out,
     mpp: Mpp = None,
+    override_mpp: OverrideMpp = None,
     roi: Annotated[
         Path | None, typer.Option(metavar="FILE", help="Segment only inside these outlines.")
     ] = None,
@@ -61,7 +68,14 @@ def segment(
     from steadyslide import api
 
     outcomes = api.segment(
-        inputs, model=model, out=out, mpp=mpp, roi=roi, export=export, scheduler=scheduler
+        inputs,
+        model=model,
+        out=out,
+        mpp=mpp,
+        override_mpp=override_mpp,
+        roi=roi,
+        export=export,
+        scheduler=scheduler,
     )
     print_outcomes(outcomes, out, _describe_segmentation)
 

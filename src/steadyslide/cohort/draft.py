@@ -2,6 +2,7 @@
 
 import csv
 import io
+import logging
 import re
 from collections import defaultdict
 from collections.abc import Iterable
@@ -12,9 +13,19 @@ from pathlib import Path
 from steadyslide.annotations.reading import annotation_format
 from steadyslide.cohort.manifest import MANIFEST_NAME, SPLIT_NAMES
 from steadyslide.cohort.paths import fold
-from steadyslide.errors import AnnotationError, ManifestError, OutputError, name_some
+from steadyslide.errors import (
+    AnnotationError,
+    ManifestError,
+    OutputError,
+    PixelSizeError,
+    SlideError,
+    name_some,
+)
 from steadyslide.files import write_text
 from steadyslide.slides.files import find_slides
+from steadyslide.slides.slide import fallback_mpp
+
+log = logging.getLogger(__name__)
 
 # Where a slide has several, the earliest of these is listed.
 OUTLINE_SUFFIXES = (".ndpa", ".geojson", ".json", ".xml", ".annotations")
@@ -37,10 +48,16 @@ class Draft:
     orphans: list[Path]  # annotations with no slide, with two, or whose slide has another
 
 
-def draft_manifest(folder: Path, by_class: bool = False, mpp: float | None = None) -> Draft:
+def draft_manifest(
+    folder: Path,
+    by_class: bool = False,
+    mpp: float | None = None,
+    override_mpp: float | None = None,
+) -> Draft:
     """Write folder/manifest.csv, with a row for each slide that has an annotation of its name.
 
-    If none has, `by_class` takes each image's folder for its label.
+    If none has, `by_class` takes each image's folder for its label. `mpp` is for the slides
+    that state none, and `override_mpp` for all.
     """
     manifest = folder / MANIFEST_NAME
     if manifest.exists():
@@ -57,12 +74,37 @@ def draft_manifest(folder: Path, by_class: bool = False, mpp: float | None = Non
             f"{', and there is no folder for each class' * by_class} (found {found}). "
             f"Rename them, or write {manifest} yourself."
         )
+    lacking = _lacking_mpp([folder / row["slide"] for row in draft.rows], mpp)
     text = io.StringIO()
     writer = csv.DictWriter(text, list(draft.rows[0] | _BLANKS), lineterminator="\n")
     writer.writeheader()
-    writer.writerows(_BLANKS | {"mpp": mpp} | row for row in draft.rows)
+    for row in draft.rows:
+        cell = mpp if folder / row["slide"] in lacking else override_mpp
+        writer.writerow(_BLANKS | {"mpp": cell} | row)
     write_text(manifest, "\ufeff" + text.getvalue())  # Without the mark, Excel garbles accents.
     return draft
+
+
+def _lacking_mpp(slides: list[Path], mpp: float | None) -> set[Path]:
+    """Return the slides that `mpp` is for. The manifest's column would override the others' own."""
+    lacking, conflicts = set(), {}
+    for slide in slides:
+        try:
+            if fallback_mpp(slide, mpp):
+                lacking.add(slide)
+        except PixelSizeError as error:
+            conflicts[slide.name] = error
+        except SlideError as error:
+            log.warning("%s Its mpp is left empty.", error)
+    if conflicts and not lacking:  # then it can only have been meant to override
+        raise next(iter(conflicts.values()))
+    if conflicts:
+        log.warning(
+            "These state another pixel size than --mpp, and keep it: %s. "
+            "Where a file is wrong, fill in its row's mpp.",
+            name_some(conflicts),
+        )
+    return lacking
 
 
 def _by_folder(slides: list[Path], orphans: list[Path]) -> Draft:

@@ -70,14 +70,14 @@ def require_files(entries: Sequence[Entry], manifest: Path) -> None:
         )
 
 
-def gather_inputs(inputs: Sequence[Path], mpp: float | None) -> list[Entry]:
-    """Return each slide once, from slides, folders and manifests; `mpp` is for those with none."""
+def gather_inputs(inputs: Sequence[Path], override_mpp: float | None) -> list[Entry]:
+    """Return each slide once, from slides, folders and manifests; a row's `mpp` goes first."""
     slides: dict[str, Entry] = {}
     for entry in chain.from_iterable(map(_entries_of, inputs)):
         place = os.path.realpath(entry.slide)
         # A manifest's row says more than a bare path, whichever came first.
         if place not in slides or (entry.columns and not slides[place].columns):
-            slides[place] = replace(entry, mpp=entry.mpp or mpp)
+            slides[place] = replace(entry, mpp=entry.mpp or override_mpp)
     return list(slides.values())
 
 

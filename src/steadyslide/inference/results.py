@@ -3,6 +3,7 @@
 import time
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 from typing import Literal, get_args
 
@@ -27,7 +28,7 @@ from steadyslide.inference.regions import shapes_of
 from steadyslide.inference.segment import Segmentation, mask_values, segment_slide
 from steadyslide.labels.regions import region_of_interest
 from steadyslide.slides.files import slide_digest
-from steadyslide.slides.slide import Slide, open_slide
+from steadyslide.slides.slide import Slide, fallback_mpp, open_slide
 from steadyslide.slides.tissue import Tissue, find_tissue
 
 Export = Literal["geojson", "ndpa"]
@@ -40,11 +41,13 @@ def segment_slides(
     roi: Path | None = None,
     export: Export = "geojson",
     scheduler: str | None = None,
+    mpp: float | None = None,
 ) -> list[Outcome]:
     if export not in get_args(Export):
         raise SettingsError(f"Cannot export as {export}. Choose {' or '.join(get_args(Export))}.")
     segmenter = _Segmenter(bundle, roi and one_slides_file(roi, "--roi", len(entries)), export)
-    batch = Batch("segment", segmenter.write, slide_digest, segmenter.fingerprint)
+    fallback = partial(fallback_mpp, mpp=mpp)
+    batch = Batch("segment", segmenter.write, slide_digest, segmenter.fingerprint, fallback)
     return process_slides(batch, entries, out, scheduler)
 
 

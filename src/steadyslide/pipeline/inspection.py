@@ -13,12 +13,14 @@ from steadyslide.labels.description import describe_annotation
 from steadyslide.pipeline.project import Project
 from steadyslide.report.preview import draw_preview
 from steadyslide.settings.data import TileSettings
-from steadyslide.slides.slide import Slide, open_slide
+from steadyslide.slides.slide import Slide, fallback_mpp, open_slide
 
 Description = dict[str, Any]
 
 
-def inspect(file: Path, slide: Path | None, mpp: float | None, draw: Path | None) -> Description:
+def inspect(
+    file: Path, slide: Path | None, mpp: float | None, override_mpp: float | None, draw: Path | None
+) -> Description:
     if not file.exists():
         raise SteadyslideError(f"{file} does not exist. Check the path.")
     is_model = file.name in (CARD, GRAPH) or (file / CARD).exists()
@@ -31,6 +33,7 @@ def inspect(file: Path, slide: Path | None, mpp: float | None, draw: Path | None
     if manifest:
         return _describe_manifest(manifest)
     source = slide if is_annotation else file
+    mpp = fallback_mpp(source, mpp) if source and override_mpp is None else override_mpp
     with open_slide(source, mpp) if source else nullcontext() as opened:
         if opened and not is_annotation:
             description = _describe_slide(opened)

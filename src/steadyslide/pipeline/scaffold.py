@@ -23,6 +23,7 @@ from steadyslide.errors import OutputError, SettingsError, SteadyslideError, nam
 from steadyslide.files import write_text
 from steadyslide.pipeline.adapting import adapt_recipe
 from steadyslide.pipeline.project import VERSION_PIN, Project
+from steadyslide.slides.slide import require_one_mpp
 
 _RECIPES = Path(__file__).with_name("recipes")
 _TEMPLATES = jinja2.Environment(
@@ -68,7 +69,9 @@ def init(
     in_place: bool,
     say: Callable[[str], None],
     mpp: float | None = None,
+    override_mpp: float | None = None,
 ) -> None:
+    require_one_mpp(mpp, override_mpp)
     _check_request(folder, recipe, data)
     project = Project(folder)
     with _new_folder(folder):
@@ -82,10 +85,10 @@ def init(
         for name, text in project_files(recipe).items():
             write_text(folder / name, text)
         if not find_manifest(project.data):
-            _draft(project, mpp, say)
-        elif mpp:
+            _draft(project, mpp, override_mpp, say)
+        elif mpp or override_mpp:
             raise SettingsError(
-                f"{data} has a manifest. Fill in its mpp column, and leave --mpp out."
+                f"{data} has a manifest. Fill in its mpp column, and leave that option out."
             )
         require_files(read_manifest(project.manifest), project.manifest)
         _start_versioning(project, in_place)
@@ -139,9 +142,11 @@ def _copy(source: Path, target: Path, say: Callable[[str], None]) -> None:
         shutil.copyfile(path, copy)  # without its permissions: an archive is often read-only
 
 
-def _draft(project: Project, mpp: float | None, say: Callable[[str], None]) -> None:
+def _draft(
+    project: Project, mpp: float | None, override_mpp: float | None, say: Callable[[str], None]
+) -> None:
     params = project.params
-    draft = draft_manifest(project.data, params.task == "tiles", mpp)
+    draft = draft_manifest(project.data, params.task == "tiles", mpp, override_mpp)
     rows = draft.rows
     if "label" in rows[0]:
         labels = Counter(row["label"] for row in rows)
@@ -158,7 +163,7 @@ def _draft(project: Project, mpp: float | None, say: Callable[[str], None]) -> N
         say(f"In params.yaml, {change}.")
     if not all(row.get("patient") for row in rows):
         say("Fill in its patient column, so that no patient ends up in two splits.")
-    if params.tile.mpp and not mpp:
+    if params.tile.mpp and not (mpp or override_mpp):
         say("For images that state no µm per pixel, fill in its mpp column.")
 
 

@@ -26,7 +26,7 @@ from steadyslide.readouts.pages import require_own_index, write_index, write_pag
 from steadyslide.readouts.survey import Survey, Surveyor
 from steadyslide.settings.readouts import Marker, MeasureSettings
 from steadyslide.slides.files import slide_digest
-from steadyslide.slides.slide import open_slide
+from steadyslide.slides.slide import fallback_mpp, open_slide
 from steadyslide.slides.tissue import find_tissue
 
 _MAX_MPP_FOR_CELLS = 1.5
@@ -44,11 +44,13 @@ def measure_slides(
     cells: Bundle | None = None,
     settings: MeasureSettings | None = None,
     scheduler: str | None = None,
+    mpp: float | None = None,
 ) -> list[Outcome]:
     """Measure each slide into its own folder in `out`.
 
     `epithelium` is a model or its folder, an annotation file, a folder of `segment`'s results, or
     None for each entry's own annotation. `cells` is a model that replaces the cell detector.
+    `mpp` is for slides that state none.
     """
     if marker not in get_args(Marker):
         raise SettingsError(f"The marker is one of {', '.join(get_args(Marker))}, not {marker!r}.")
@@ -67,7 +69,8 @@ def measure_slides(
         settings,
     )
     require_own_index(out)
-    batch = Batch("measure", measurer.write, slide_digest, measurer.fingerprint)
+    fallback = partial(fallback_mpp, mpp=mpp)
+    batch = Batch("measure", measurer.write, slide_digest, measurer.fingerprint, fallback)
     return process_slides(batch, entries, out, scheduler, partial(write_index, out))
 
 

@@ -21,7 +21,7 @@ from steadyslide.slides.colour import Profile, load_profile
 from steadyslide.slides.files import INDEX_SUFFIXES, main_file
 from steadyslide.slides.pyramid import Pyramid, covering_grid
 
-__all__ = ["Level", "Slide", "open_slide"]
+__all__ = ["Level", "Slide", "fallback_mpp", "open_slide", "require_one_mpp"]
 
 log = logging.getLogger(__name__)
 
@@ -30,7 +30,9 @@ MIN_MPP, MAX_STORED_MPP = 0.01, 20.0
 MAX_ENLARGEMENT = 16
 MAX_GRID_PIXELS = 4e10
 MAX_SLIDE_MICRONS = 250_000
+MPP_TOLERANCE = 0.05
 MPP_ADVICE = "with --mpp, or in the manifest's mpp column"
+OVERRIDE_ADVICE = "with --override-mpp, or in the manifest's mpp column"
 
 # What the parsers raise on a damaged header.
 PARSER_ERRORS = (
@@ -130,7 +132,7 @@ class Slide:
             return grid
         raise PixelSizeError(
             f"At {max(mpp_x, mpp_y):.4g} µm/px, {self.path} would {fault}. "
-            f"Give its true pixel size {MPP_ADVICE}."
+            f"Give its true pixel size {OVERRIDE_ADVICE}."
         )
 
     def overview_grid(self, longest_side: int) -> Grid:
@@ -167,6 +169,30 @@ def open_slide(path: Path, mpp: float | None = None) -> Slide:
         except PARSER_ERRORS as error:
             raise unreadable(path, error) from error
         return Slide(path, source, mpp, resources.pop_all())
+
+
+def require_one_mpp(mpp: float | None, override_mpp: float | None) -> None:
+    if mpp is not None and override_mpp is not None:
+        raise PixelSizeError(
+            "Give either --mpp, for files that state no pixel size, or --override-mpp, for all."
+        )
+
+
+def fallback_mpp(path: Path, mpp: float | None) -> float | None:
+    """Return `mpp` if the file states none, and None if the file's own agrees with it."""
+    if mpp is None:
+        return None
+    with open_slide(path) as slide:
+        stated = slide.mpp
+    if stated is None:
+        return mpp
+    if all(abs(mpp - size) <= MPP_TOLERANCE * size for size in stated):
+        return None
+    shown = " × ".join(dict.fromkeys(f"{size:.4g}" for size in stated))
+    raise PixelSizeError(
+        f"{path} states {shown} µm/px, but --mpp is {mpp:g}. If the file is right, run it "
+        f"without --mpp; if not, give its pixel size {OVERRIDE_ADVICE}."
+    )
 
 
 def _open_source(path: Path, resources: ExitStack) -> Source:
