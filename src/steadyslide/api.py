@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Any, Literal
 
 from steadyslide.batch.results import Outcome
-from steadyslide.cohort.manifest import gather_inputs
+from steadyslide.cohort.inputs import gather_inputs
 from steadyslide.inference.bundle import Bundle, load_bundle
 from steadyslide.slides.slide import require_one_mpp
 

@@ -3,9 +3,8 @@ from datetime import datetime
 
 import openpyxl
 import pytest
-from PIL import Image
 
-from steadyslide.cohort.manifest import gather_inputs, read_manifest, require_files
+from steadyslide.cohort.manifest import read_manifest, require_files
 from steadyslide.errors import ManifestError
 
 CLEAN = """\
@@ -137,23 +136,3 @@ def test_missing_files_are_listed(read, tmp_path):
     (tmp_path / "a").touch()
     with pytest.raises(ManifestError, match=r"do not exist: \S+/a\.ndpa, \S+/b\. "):
         require_files(read("slide,annotation\na,a.ndpa\nb,"), tmp_path / "manifest.csv")
-
-
-def test_inputs_give_each_slide_once(tmp_path):
-    for name in "loose/a.png", "listed/a.png", "listed/b.png", "listed/unlisted.png":
-        (tmp_path / name).parent.mkdir(exist_ok=True)
-        Image.new("RGB", (8, 8)).save(tmp_path / name)
-    (tmp_path / "listed/manifest.csv").write_text("slide,mpp\na.png,0.25\nb.png,\n")
-    inputs = ["listed/a.png", "loose", "listed", "listed/../loose/a.png", "absent.svs"]
-    entries = gather_inputs([tmp_path / name for name in inputs], override_mpp=1.0)
-    assert [(entry.slide.relative_to(tmp_path).as_posix(), entry.mpp) for entry in entries] == [
-        ("listed/a.png", 0.25),
-        ("loose/a.png", 1.0),
-        ("listed/b.png", 1.0),
-        ("absent.svs", 1.0),
-    ]
-
-
-def test_a_folder_with_no_slides_is_an_error(tmp_path):
-    with pytest.raises(ManifestError, match="holds no slides"):
-        gather_inputs([tmp_path], None)

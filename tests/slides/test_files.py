@@ -3,7 +3,11 @@ import shutil
 import pytest
 
 from steadyslide.errors import SlideError
-from steadyslide.slides.files import find_slides, slide_digest
+from steadyslide.slides.files import group_slides, list_files, slide_digest
+
+
+def find_slides(folder):
+    return list(group_slides(list_files(folder)))
 
 
 def write(folder, files):
@@ -28,6 +32,21 @@ def test_hidden_companion_and_other_files_are_not_slides(tmp_path):
     write(tmp_path, dict.fromkeys(others, "") | VMS | MRXS)
     found = [path.relative_to(tmp_path).as_posix() for path in find_slides(tmp_path)]
     assert found == ["a.svs", "b/é x.NDPI", "m.mrxs", "v.vms"]
+
+
+def test_linked_folders_are_entered_once_and_no_link_leads_out_through_a_loop(tmp_path, caplog):
+    write(
+        tmp_path, dict.fromkeys(["lab/z/deep/a.svs", "share/x/b.svs", "share/c.svs", "d.svs"], "")
+    )
+    links = {"lab/alias": "lab/z/deep", "lab/far": "share/x", "lab/up": "."}
+    links |= {"share/x/back": "lab", "share/x/up": "share"}
+    for link, target in links.items():
+        (tmp_path / link).symlink_to(tmp_path / target)
+    lab = tmp_path / "lab"
+    assert find_slides(lab) == [lab / "far/b.svs", lab / "z/deep/a.svs"]
+    assert all(
+        f"Left out {lab / name}:" in caplog.text for name in ("alias", "up", "far/back", "far/up")
+    )
 
 
 @pytest.mark.parametrize("files", [VMS, MRXS])

@@ -22,14 +22,14 @@ from steadyslide.errors import (
     name_some,
 )
 from steadyslide.files import write_text
-from steadyslide.slides.files import find_slides
+from steadyslide.slides.files import group_slides, list_files
 from steadyslide.slides.slide import fallback_mpp
 
 log = logging.getLogger(__name__)
 
 # Where a slide has several, the earliest of these is listed.
 OUTLINE_SUFFIXES = (".ndpa", ".geojson", ".json", ".xml", ".annotations")
-_MASK_SUFFIXES = (".png", ".tif", ".tiff", ".bmp")
+MASK_SUFFIXES = (".png", ".tif", ".tiff", ".bmp")
 _MASK_FOLDERS = ("masks", "mask", "labels", "annotations", "dots")
 _MASK_ENDING = re.compile(r"[-_. ](mask|labels?|anno|annotations?|dots)$")
 _IMAGE_ENDING = re.compile(r"[-_. ](original|image)$")
@@ -62,9 +62,11 @@ def draft_manifest(
     manifest = folder / MANIFEST_NAME
     if manifest.exists():
         raise OutputError(f"{manifest} exists already. Edit it, or remove it to get a new draft.")
-    images = [path.relative_to(folder) for path in find_slides(folder)]
-    slides = [path for path in images if not _is_mask(path)]
-    draft = _pair(slides, [*_outline_files(folder), *filter(_is_mask, images)])
+    files = list_files(folder, follow_links=False)
+    images = [path.relative_to(folder) for path in group_slides(files)]
+    outlines = [path.relative_to(folder) for path in _outline_files(files)]
+    slides = [path for path in images if not is_mask_name(path)]
+    draft = _pair(slides, [*outlines, *filter(is_mask_name, images)])
     if by_class and not draft.rows:
         draft = _by_folder(slides, draft.orphans)
     if not draft.rows:
@@ -133,20 +135,15 @@ def _split_of(folder: str) -> str | None:
     return SPLIT_NAMES.get(fold(folder))
 
 
-def _is_mask(path: Path) -> bool:
-    return path.suffix.lower() in _MASK_SUFFIXES and bool(
+def is_mask_name(path: Path) -> bool:
+    return path.suffix.lower() in MASK_SUFFIXES and bool(
         _MASK_ENDING.search(fold(path.stem)) or fold(path.parent.name) in _MASK_FOLDERS
     )
 
 
-def _outline_files(folder: Path) -> list[Path]:
-    found = [
-        path.relative_to(folder)
-        for path in folder.rglob("*")
-        if path.suffix.lower() in OUTLINE_SUFFIXES and not _is_metadata(path)
-    ]
-    visible = (path for path in found if not any(part.startswith(".") for part in path.parts))
-    return sorted(visible, key=lambda path: (OUTLINE_SUFFIXES.index(path.suffix.lower()), path))
+def _outline_files(files: list[Path]) -> list[Path]:
+    found = (p for p in files if p.suffix.lower() in OUTLINE_SUFFIXES and not _is_metadata(p))
+    return sorted(found, key=lambda path: (OUTLINE_SUFFIXES.index(path.suffix.lower()), path))
 
 
 def _is_metadata(path: Path) -> bool:

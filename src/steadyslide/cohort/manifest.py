@@ -5,9 +5,8 @@ import os
 import re
 import unicodedata
 from collections.abc import Iterator, Sequence
-from dataclasses import replace
 from difflib import get_close_matches
-from itertools import chain, zip_longest
+from itertools import zip_longest
 from pathlib import Path
 
 from steadyslide.batch.entry import Entry
@@ -15,7 +14,6 @@ from steadyslide.cohort.paths import PathFinder
 from steadyslide.cohort.tables import read_table
 from steadyslide.errors import ManifestError, name_some
 from steadyslide.settings.labels import name_key
-from steadyslide.slides.files import find_slides
 
 MANIFEST_NAME = "manifest.csv"
 COLUMNS = ("slide", "annotation", "label", "patient", "domain", "split", "mpp")
@@ -68,28 +66,6 @@ def require_files(entries: Sequence[Entry], manifest: Path) -> None:
             f"{manifest} names files that do not exist: {name_some(missing)}. "
             "Correct those rows; paths are relative to the manifest's folder."
         )
-
-
-def gather_inputs(inputs: Sequence[Path], override_mpp: float | None) -> list[Entry]:
-    """Return each slide once, from slides, folders and manifests; a row's `mpp` goes first."""
-    slides: dict[str, Entry] = {}
-    for entry in chain.from_iterable(map(_entries_of, inputs)):
-        place = os.path.realpath(entry.slide)
-        # A manifest's row says more than a bare path, whichever came first.
-        if place not in slides or (entry.columns and not slides[place].columns):
-            slides[place] = replace(entry, mpp=entry.mpp or override_mpp)
-    return list(slides.values())
-
-
-def _entries_of(path: Path) -> list[Entry]:
-    if not path.is_dir():
-        is_manifest = path.suffix.lower() in MANIFEST_SUFFIXES
-        return read_manifest(path) if is_manifest else [Entry(path, path.as_posix())]
-    if manifest := find_manifest(path):
-        return read_manifest(manifest)
-    if not (slides := find_slides(path)):
-        raise ManifestError(f"{path} holds no slides or images. Check the folder.")
-    return [Entry(slide, slide.as_posix()) for slide in slides]
 
 
 def _read_rows(path: Path) -> Iterator[tuple[int, dict[str, str]]]:

@@ -23,6 +23,7 @@ from steadyslide.errors import OutputError, SettingsError, SteadyslideError, nam
 from steadyslide.files import write_text
 from steadyslide.pipeline.adapting import adapt_recipe
 from steadyslide.pipeline.project import VERSION_PIN, Project
+from steadyslide.slides.files import is_loop
 from steadyslide.slides.slide import require_one_mpp
 
 _RECIPES = Path(__file__).with_name("recipes")
@@ -130,6 +131,7 @@ def _copy(source: Path, target: Path, say: Callable[[str], None]) -> None:
     files = []
     for parent, folders, names in os.walk(source, followlinks=True):
         folders[:] = [name for name in folders if not name.startswith(".")]
+        folders[:] = [name for name in folders if not is_loop(Path(parent, name))]
         files += [Path(parent, name) for name in names if not name.startswith(".")]
     size = sum(path.stat().st_size for path in files)
     say(f"Copying {len(files):,} files, {decimal(size)}; DVC's cache takes as much again.")

@@ -1,5 +1,9 @@
 """Which files are slides, and which belong together."""
 
+import logging
+import os
+from collections import deque
+from collections.abc import Iterable
 from pathlib import Path
 
 from openslide import OpenSlide, OpenSlideError
@@ -8,6 +12,8 @@ from steadyslide.batch.folders import STATE_FOLDER, SUMMARY
 from steadyslide.errors import SlideError
 from steadyslide.files import digest, file_digest
 from steadyslide.slides.backends.base import unreadable
+
+log = logging.getLogger(__name__)
 
 DICOM_SUFFIXES = {".dcm", ".dicom"}
 # Files that only point to the pixels.
@@ -20,20 +26,53 @@ SLIDE_SUFFIXES = {
 }
 
 
-def find_slides(folder: Path) -> list[Path]:
-    """Return the slides below a folder, sorted, without hidden files, companions and results."""
-    outs = {state.parent for state in folder.rglob(STATE_FOLDER)}
-    results = {summary.parent for out in outs for summary in out.glob(f"*/{SUMMARY}")}
-    paths = sorted(
-        path
-        for path in _visible_files(folder)
-        if path.suffix.lower() in SLIDE_SUFFIXES and path.parent not in results
-    )
+def list_files(folder: Path, follow_links: bool = True) -> list[Path]:
+    """Return the files below a folder, sorted, without hidden ones and earlier results.
+
+    Each subfolder is entered once, under its own name rather than a link's.
+    """
+    files, entered, waiting = [], dict[Path, Path](), deque([folder])
+    while waiting:
+        current = waiting.popleft()
+        if (first := entered.setdefault(current.resolve(), current)) != current:
+            log.warning("Left out %s: it is the same folder as %s.", current, first)
+            continue
+        try:
+            paths = sorted(path for path in current.iterdir() if not path.name.startswith("."))
+            holds_results = (current / STATE_FOLDER).exists()
+        except OSError as error:
+            log.warning("Left out %s: %s.", current, error.strerror)
+            continue
+        for path in paths:
+            if not os.path.isdir(path):  # noqa: PTH112 - Path.is_dir raises without permission
+                files.append(path)
+            elif holds_results and (path / SUMMARY).exists():
+                continue
+            elif not path.is_symlink():
+                waiting.appendleft(path)
+            elif is_loop(path):
+                log.warning("Left out %s: it links to a folder that holds it.", path)
+            elif follow_links:
+                waiting.append(path)
+            else:
+                log.warning("Left out %s: DVC can't see files change in a linked folder.", path)
+    return sorted(files)
+
+
+def is_loop(link: Path) -> bool:
+    """Say whether a link leads to a folder that holds it."""
+    above = Path(os.path.normpath(link.absolute())).parents
+    return link.is_symlink() and any(one.resolve().is_relative_to(link.resolve()) for one in above)
+
+
+def group_slides(files: Iterable[Path]) -> dict[Path, list[Path]]:
+    """Return the slides among files, each with its companion files."""
+    paths = [path for path in files if path.suffix.lower() in SLIDE_SUFFIXES]
+    slides = {path: _indexed_files(path) for path in paths}
     dicom = [path for path in paths if path.suffix.lower() in DICOM_SUFFIXES]
-    companions = {file for files in _dicom_series(dicom) for file in files[1:]}
-    for path in paths:
-        companions.update(_indexed_files(path))
-    return [path for path in paths if path not in companions]
+    slides |= {first: others for first, *others in _dicom_series(dicom)}
+    companions = {file for others in slides.values() for file in others}
+    return {path: others for path, others in slides.items() if path not in companions}
 
 
 def slide_digest(path: Path) -> str:
@@ -61,15 +100,6 @@ def main_file(path: Path) -> Path:
     return series[0][0]
 
 
-def _visible_files(folder: Path) -> list[Path]:
-    return [
-        path
-        for path in folder.rglob("*")
-        if not any(part.startswith(".") for part in path.relative_to(folder).parts)
-        and not path.is_dir()
-    ]
-
-
 def _dicom_files(folder: Path) -> list[Path]:
     return sorted(path for path in folder.iterdir() if path.suffix.lower() in DICOM_SUFFIXES)
 
@@ -92,7 +122,7 @@ def _indexed_files(path: Path) -> list[Path]:
     if path.suffix.lower() not in INDEX_SUFFIXES or not path.is_file():
         return []
     if path.suffix.lower() == ".mrxs":
-        return sorted(_visible_files(path.with_suffix("")))
+        return list_files(folder) if (folder := path.with_suffix("")).is_dir() else []
     lines = path.read_text(encoding="utf-8", errors="replace").splitlines()
     names = {line.partition("=")[2].strip() for line in lines}
     return sorted(file for file in path.parent.iterdir() if file.name in names)
