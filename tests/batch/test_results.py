@@ -6,9 +6,11 @@ import os
 from concurrent.futures import ThreadPoolExecutor
 from itertools import count
 from pathlib import Path
+from types import SimpleNamespace
 
 import pytest
 
+from steadyslide.batch import ledger, results
 from steadyslide.batch.entry import Entry
 from steadyslide.batch.results import Batch, process_slides
 from steadyslide.errors import OutputError, SlideError
@@ -35,7 +37,7 @@ class Shouter:
         if text == "full":
             raise OSError(errno.ENOSPC, "No space left on device")
         (folder / "regions.geojson").write_text(text.upper() + self.mark)
-        return {"area": {"target": len(text)}}
+        return {"area": {"target": len(text)}, "mark": self.mark}
 
     def __call__(self, *entries, command="shout"):
         batch = Batch(command, self.work, file_digest, lambda _: self.mark)
@@ -150,12 +152,56 @@ def _die_at(step, shout, entries):
     shout(*entries)
 
 
+def assert_no_false_row(shout):
+    """Each result has a row, which is true of it; one that is changing may be pending."""
+    rows = {Path(row["slide"]).stem: row for row in shout.table()}
+    masks = {path.parent.name: path.read_text() for path in shout.out.glob("[!.]*/mask.tif")}
+    done = {name: "A" + row["mark"] for name, row in rows.items() if row["status"] == "done"}
+    assert done.items() <= masks.items()
+    assert [rows[name]["status"] for name in masks.keys() - done.keys()] in ([], ["pending"])
+
+
+def test_a_long_table_is_true_whenever_a_slide_is_at_work_and_is_seldom_saved(shout, monkeypatch):
+    entries, clock, rows_written = [shout.slide(f"{n}.svs") for n in range(300)], [0], []
+    write_table, work = ledger.write_table, shout.work
+
+    def slow_table(path, rows):
+        rows_written.append(len(rows))
+        clock[0] += len(rows)
+        write_table(path, rows)
+
+    def checked_work(entry, folder):
+        clock[0] += 200
+        if len(shout.calls) % 50 == 49:
+            assert_no_false_row(shout)
+            assert len(shout.table()) == 300
+        return work(entry, folder)
+
+    monkeypatch.setattr(ledger, "write_table", slow_table)
+    monkeypatch.setattr(results, "time", SimpleNamespace(monotonic=lambda: clock[0]))
+    shout.work = checked_work
+    assert [one.error for one in shout(*entries)] == [None] * 300
+    assert 6 * 300 < sum(rows_written) < 300 * 200 / 10  # a tenth of the slides' time
+
+
+def test_a_slide_keeps_its_manifest_columns_when_it_is_run_again_without_them(shout):
+    shout(shout.slide("a.svs", mpp=2.0, columns={"patient": "7", "mpp": "2"}))
+    shout(shout.slide("x/b.svs", "bad", columns={"patient": "8"}))
+    shout(shout.slide("a.svs"), shout.slide("y/b.svs"))
+    assert [(row["patient"], "mpp" in row) for row in shout.table()] == [("7", False), ("", False)]
+    (shout.folder / "a.svs").unlink()
+    shout(shout.slide("moved/a.svs"))
+    assert shout.table()[0]["patient"] == "7"
+    shout(shout.slide("moved/a.svs", columns={"patient": "9"}))
+    assert shout.table()[0]["patient"] == "9"
+
+
 @pytest.mark.filterwarnings("ignore:.*fork")
 def test_death_at_any_step_loses_nothing_and_running_again_completes(tmp_path):
     for step in count():
         shout = Shouter(tmp_path / str(step))
         shout.folder.mkdir()
-        entries = shout.slide("a.svs"), shout.slide("b.svs")
+        entries = shout.slide("a.svs"), shout.slide("b.svs", columns={"patient": "7"})
         shout(entries[0])
         (shout.out / "a" / "notes.txt").write_text("mine")
         shout.mark = "?"
@@ -167,6 +213,11 @@ def test_death_at_any_step_loses_nothing_and_running_again_completes(tmp_path):
         for folder in shout.out.glob("[ab]"):
             recorded = json.loads((folder / "summary.json").read_text())["provenance"]["files"]
             assert recorded == {name: file_digest(folder / name) for name in recorded}
+        assert_no_false_row(shout)
+        shout()  # a later command, on other slides
+        assert_no_false_row(shout)
+        if (shout.out / "b").exists():
+            assert shout.table()[1].items() >= {"status": "done", "patient": "7"}.items()
         shout(*entries)
         assert [(shout.out / name / "mask.tif").read_text() for name in "ab"] == ["A?", "A?"]
         assert (shout.out / "a" / "notes.txt").read_text() == "mine"

@@ -1,15 +1,14 @@
 """One result folder per slide and one table across them, with resuming."""
 
-import json
 import logging
 import os
 import shutil
+import time
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
-from typing import Any
 from uuid import uuid4
 
 from filelock import FileLock, Timeout
@@ -19,28 +18,23 @@ from steadyslide.batch import folders
 from steadyslide.batch.entry import Entry
 from steadyslide.batch.folders import STATE_FOLDER, SUMMARY, Summary
 from steadyslide.batch.jobs import run_jobs
+from steadyslide.batch.ledger import TABLE, Ledger, Outcome, WriteIndex
 from steadyslide.batch.progress import progress
-from steadyslide.batch.table import flatten, write_table
 from steadyslide.errors import OutputError, SteadyslideError, describe_os_error
 from steadyslide.files import code_digest, digest, file_digest, write_json
+
+__all__ = ["Batch", "Outcome", "process_slides"]
 
 logger = logging.getLogger(__name__)
 
 RESULT_FORMAT = 1
-_TABLE = "summary.csv"
-_NOT_IN_TABLE = {"slide", "provenance", "settings", "timings"}
+_SHORT_TABLE = 100  # rows, up to which it is saved for every slide
+_WORK_PER_SAVE = 40  # beyond that, slides get this many times as long as a save took
 
 Work = Callable[[Entry, Path], Summary]
-
-
-@dataclass(frozen=True)
-class Outcome:
-    """What became of one slide: a folder with its summary, or the cause of its failure."""
-
-    slide: str
-    folder: Path | None = None
-    summary: Summary | None = None
-    error: str | None = None
+Draft = (
+    Path | str | None
+)  # a whole new result, the cause of a failure, or None if the old one holds
 
 
 @dataclass(frozen=True)
@@ -68,47 +62,74 @@ def process_slides(
     entries: Sequence[Entry],
     out: Path,
     scheduler: str | None = None,
-    finish: Callable[[list[Outcome]], None] | None = None,
+    write_index: WriteIndex | None = None,
 ) -> list[Outcome]:
-    """Return the outcome of each entry. `finish` gets those of earlier batches in `out` too."""
+    """Return the outcome of each entry. `write_index` gets those of earlier batches too."""
     out = out.resolve()
     # Not resolved: a link's own name, which may be a pseudonym, is what results go by.
     entries = [
         replace(entry, slide=Path(os.path.normpath(entry.slide.absolute()))) for entry in entries
     ]
     with _locked(out) as (drafts, attic):
-        ledger = _read_ledger(out, batch.command)
+        ledger = Ledger(out, batch.command, write_index)
         slides = [entry.slide for entry in entries]
         chosen = folders.choose_folders(slides, out, partial(_digest_or_none, batch))
         jobs = [_Job(entry, folder) for entry, folder in zip(entries, chosen, strict=True)]
+        for job in jobs:
+            if job.folder.name not in ledger.outcomes:
+                ledger.enter(job.folder.name, job.entry)
+        finished = run_jobs(partial(_prepare, batch, drafts), jobs, scheduler)
+        publisher = _Publisher(ledger, attic, batch.command)
         try:
             with progress("Slides", len(jobs)) as advance:
-                for job, draft in run_jobs(partial(_prepare, batch, drafts), jobs, scheduler):
-                    ledger[job.folder.name] = {
-                        "slide": job.entry.name,
-                        "path": str(job.entry.slide),
-                        "error": _publish(draft, job.folder, attic, batch.command),
-                        "columns": job.entry.columns,
-                    }
+                for job, draft in finished:
+                    publisher.add(job, draft)
                     advance()
         finally:
-            write_json(
-                out / STATE_FOLDER / "ledger.json", {"command": batch.command, "slides": ledger}
-            )
-            outcomes = {name: _outcome(out / name, ledger[name]) for name in sorted(ledger)}
-            outcomes = {name: one for name, one in outcomes.items() if one.summary or one.error}
-            write_table(out / _TABLE, _rows(outcomes, ledger))
-        if finish:
-            finish(list(outcomes.values()))
-    return [outcomes[folder.name] for folder in chosen]
+            publisher.publish()
+    return [ledger.outcomes[folder.name] for folder in chosen]
+
+
+class _Publisher:
+    """Changes result folders and the table together, so that no kill leaves a false row.
+
+    Where the table is long and slides are quick, it does so for several slides at a time,
+    which keeps the batch's time linear.
+    """
+
+    def __init__(self, ledger: Ledger, attic: Path, command: str) -> None:
+        self._ledger, self._attic, self._command = ledger, attic, command
+        self._waiting: dict[Path, tuple[Entry, Draft]] = {}
+        self._save()
+
+    def add(self, job: _Job, draft: Draft) -> None:
+        self._waiting[job.folder] = job.entry, draft
+        if len(self._ledger.outcomes) <= _SHORT_TABLE or time.monotonic() >= self._due:
+            self.publish()
+
+    def publish(self) -> None:
+        waiting, self._waiting = self._waiting, {}
+        for folder, (entry, _) in waiting.items():
+            self._ledger.enter(folder.name, entry)
+        if waiting:
+            self._save()  # their rows say "pending" while the folders change
+        for folder, (_, draft) in waiting.items():
+            self._ledger.settle(folder.name, _publish(draft, folder, self._attic, self._command))
+        self._save()
+
+    def _save(self) -> None:
+        started = time.monotonic()
+        self._ledger.save()
+        ended = time.monotonic()
+        self._due = ended + _WORK_PER_SAVE * (ended - started)
 
 
 @contextmanager
 def _locked(out: Path) -> Iterator[tuple[Path, Path]]:
     """Hold `out` against other commands, and tidy up after one that was killed."""
     state = out / STATE_FOLDER
-    if (out / _TABLE).exists() and not state.exists():
-        raise OutputError(f"{out / _TABLE} was not written by Steadyslide. Choose another --out.")
+    if (out / TABLE).exists() and not state.exists():
+        raise OutputError(f"{out / TABLE} was not written by Steadyslide. Choose another --out.")
     drafts, attic = state / "drafts", state / "replaced"
     try:
         attic.mkdir(parents=True, exist_ok=True)
@@ -130,18 +151,6 @@ def _locked(out: Path) -> Iterator[tuple[Path, Path]]:
         lock.release()
 
 
-def _read_ledger(out: Path, command: str) -> dict[str, Any]:
-    path = out / STATE_FOLDER / "ledger.json"
-    if not path.exists():
-        return {}
-    ledger = json.loads(path.read_bytes())
-    if ledger["command"] != command:
-        raise OutputError(f"{out} holds results of `{ledger['command']}`. Choose another --out.")
-    # A path that led nowhere was reported once, and is no result to keep listing.
-    records = ledger["slides"].items()
-    return {name: one for name, one in records if not one["error"] or Path(one["path"]).exists()}
-
-
 def _digest_or_none(batch: Batch, slide: Path) -> str | None:
     try:
         return batch.slide_digest(slide)
@@ -149,8 +158,7 @@ def _digest_or_none(batch: Batch, slide: Path) -> str | None:
         return None
 
 
-def _prepare(batch: Batch, drafts: Path, job: _Job) -> Path | str | None:
-    """Return a whole new result, the cause of a failure, or None if the old result holds."""
+def _prepare(batch: Batch, drafts: Path, job: _Job) -> Draft:
     entry, draft = job.entry, drafts / uuid4().hex
     try:
         content = batch.slide_digest(entry.slide)
@@ -177,7 +185,7 @@ def _prepare(batch: Batch, drafts: Path, job: _Job) -> Path | str | None:
     return draft
 
 
-def _publish(draft: Path | str | None, folder: Path, attic: Path, command: str) -> str | None:
+def _publish(draft: Draft, folder: Path, attic: Path, command: str) -> str | None:
     """Return the cause of the failure, if there is one."""
     if not isinstance(draft, Path):
         return draft
@@ -195,30 +203,3 @@ def _cause(error: Exception, name: str) -> str:
     if isinstance(error, OSError):
         return f"{name}: {describe_os_error(error)}"
     return f"{name}: unexpected {type(error).__name__}: {error}"
-
-
-def _outcome(folder: Path, record: dict[str, Any]) -> Outcome:
-    if record["error"]:
-        return Outcome(record["slide"], error=record["error"])
-    return Outcome(record["slide"], folder, folders.read_summary(folder))
-
-
-def _rows(outcomes: dict[str, Outcome], ledger: dict[str, Any]) -> list[dict[str, object]]:
-    rows = {name: _own_columns(outcome) for name, outcome in outcomes.items()}
-    taken = {column for row in rows.values() for column in row}
-    for name, row in rows.items():
-        for column, value in ledger[name]["columns"].items():
-            if column.casefold() != "slide":
-                row[f"manifest_{column}" if column in taken else column] = value
-    return list(rows.values())
-
-
-def _own_columns(outcome: Outcome) -> dict[str, object]:
-    summary = {k: v for k, v in (outcome.summary or {}).items() if k not in _NOT_IN_TABLE}
-    return {
-        "slide": outcome.slide,
-        "folder": outcome.folder and outcome.folder.name,
-        "status": "failed" if outcome.error else "done",
-        "error": outcome.error,
-        **dict(flatten(summary)),
-    }
