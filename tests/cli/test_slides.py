@@ -94,7 +94,7 @@ def test_a_cluster_gives_the_same_results_also_when_a_worker_is_killed(folder):
         "slide,label\n" + "".join(f"slides/{n}.svs,epithelium\n" for n in range(SLIDES))
     )
     steadyslide(*SEGMENT, "here", cwd=folder)
-    with started("dask", "scheduler", "--port", port, *local):
+    with started("dask", "scheduler", "--port", port, *local) as scheduler:
         wait_until(lambda: listens(port))
         with started(*worker) as doomed, started(*worker):
             with started(
@@ -118,6 +118,16 @@ def test_a_cluster_gives_the_same_results_also_when_a_worker_is_killed(folder):
             steadyslide("split", cwd=folder)
             assert f"Tiled {SLIDES} of" in steadyslide("tile", "--scheduler", address, cwd=folder)
             assert "Tiled 0 of" in steadyslide("tile", cwd=folder)
+
+            slow = *SEGMENT, "cut", "--override-mpp", 4, "--scheduler", address
+            with started("steadyslide", *slow, cwd=folder, stderr=subprocess.PIPE) as client:
+                wait_until(lambda: results(folder / "cut"))
+                scheduler.terminate()
+                (line,) = client.communicate()[1].decode().splitlines()
+            assert line.startswith(f"Error: The Dask scheduler at {address} stopped answering.")
+            table = (folder / "cut" / "summary.csv").read_text()
+            assert 4 * table.count(",done,") == len(results(folder / "cut"))
+            assert table.count(",done,") + table.count(",pending,") == SLIDES
 
 
 def test_inspect_describes_each_kind_of_file_and_draws_outlines_in_place(folder):

@@ -1,9 +1,10 @@
 """Running one function over many items: on this machine's threads, or on a Dask cluster."""
 
+import logging
 import os
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from concurrent.futures import Future, ThreadPoolExecutor
+from concurrent.futures import CancelledError, Future, ThreadPoolExecutor
 from typing import TypeVar
 
 from steadyslide.errors import SteadyslideError
@@ -46,7 +47,9 @@ def run_jobs(
         return
 
     from distributed import Client, KilledWorker, as_completed
+    from distributed.comm import CommClosedError
 
+    logging.getLogger("distributed.client").setLevel(logging.CRITICAL)  # our errors name the cause
     try:
         client = Client(scheduler, timeout=_CONNECT_SECONDS)
     except (OSError, ValueError) as error:
@@ -54,11 +57,20 @@ def run_jobs(
             f"No Dask scheduler answers at {scheduler}. Start it, or leave --scheduler out."
         ) from error
     with client:
-        futures = {client.submit(work, item, pure=False): item for item in items}
-        for future in as_completed(futures):
-            try:
+        try:
+            futures = {client.submit(work, item, pure=False): item for item in items}
+            for future in as_completed(futures):
                 yield futures[future], future.result()
-            except KilledWorker as error:
-                raise SteadyslideError(
-                    f"Every worker died that took {futures[future]}. Give workers more memory."
-                ) from error
+        except KilledWorker as error:
+            raise SteadyslideError(
+                f"Every worker died that took {futures[future]}. Give workers more memory."
+            ) from error
+        except Exception as error:  # which one depends on what the client was doing
+            if client.status == "running" and not isinstance(
+                error, CancelledError | CommClosedError
+            ):
+                raise
+            raise SteadyslideError(
+                f"The Dask scheduler at {scheduler} stopped answering. Finished slides are kept: "
+                "start it again and repeat the command, or leave --scheduler out."
+            ) from error
