@@ -3,8 +3,6 @@
 import os
 import re
 import sqlite3
-from collections.abc import Callable
-from concurrent.futures import ProcessPoolExecutor
 from contextlib import closing
 from dataclasses import dataclass
 from pathlib import Path
@@ -18,6 +16,7 @@ from steadyslide.errors import TrackingError
 from steadyslide.files import write_text
 
 _DATABASE = "mlflow.db"
+_BUSY_SECONDS = 20  # as MLflow waits for another writer
 _OPENS_AS_TRAINING = {"mlflow.experimentKind": "custom_model_development"}
 _PATH_COLUMNS = (
     ("experiments", "artifact_location"),
@@ -56,25 +55,29 @@ def connect(project: Path, must_exist: bool = False) -> Store:
         )
     folder.mkdir(exist_ok=True)
     with FileLock(folder / "lock"):
+        _discard_if_unfinished(database)
         store = _open(f"sqlite:///{database.as_posix()}", folder / "artifacts")
         _follow_move(database)
     return store
 
 
-def connect_while(project: Path, other_work: Callable[[], None]) -> Store:
-    """MLflow takes seconds to make a new database, so another process does that meanwhile."""
-    if os.environ.get("MLFLOW_TRACKING_URI") or (_folder(project) / _DATABASE).exists():
-        store = connect(project)
-        other_work()
-        return store
-    with ProcessPoolExecutor(1) as pool:
-        pool.submit(_create, project)  # whatever fails there fails again below, and is reported
-        other_work()
-    return connect(project)
+def _discard_if_unfinished(database: Path) -> None:
+    """MLflow can't complete a database whose making was interrupted.
 
-
-def _create(project: Path) -> None:
-    connect(project)
+    Its last step there is to add a default experiment, so one without any holds nothing.
+    """
+    if not database.exists():
+        return
+    try:
+        with closing(sqlite3.connect(database, timeout=_BUSY_SECONDS)) as connection:
+            has_table = connection.execute("PRAGMA table_info(experiments)").fetchall()
+            if has_table and connection.execute("SELECT 1 FROM experiments").fetchall():
+                return
+    except sqlite3.DatabaseError as error:
+        raise TrackingError(
+            f"Cannot read {database}: {error}. Restore it, or move it away to start a new one."
+        ) from error
+    database.unlink()
 
 
 def _folder(project: Path) -> Path:

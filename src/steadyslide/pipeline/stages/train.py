@@ -12,7 +12,7 @@ from steadyslide.inference.card import ModelCard, TrainingData, short_hashes
 from steadyslide.pipeline.project import RECORD, Project
 from steadyslide.pipeline.trainer import Trainer, checked_slides, import_keras_quietly
 from steadyslide.tiles.cohort import TiledSlide
-from steadyslide.tracking.store import connect_while
+from steadyslide.tracking.store import connect
 
 logger = logging.getLogger(__name__)
 
@@ -23,7 +23,8 @@ def train(project: Project, name: str) -> str:
     if run.kind == "plain" and run.distortion != "none":
         logger.warning("%s is a plain run: with alpha 0, its distortion needs `supervise`.", name)
     slides = {fold: checked_slides(project, fold) for fold in params.folds_run}
-    store = connect_while(project.root, import_keras_quietly)
+    store = connect(project.root)
+    import_keras_quietly()
 
     from steadyslide.training.export import export_graph, window_of
     from steadyslide.training.fitting import best_epoch
