@@ -72,6 +72,7 @@ stages:
         - src/steadyslide/pipeline/stages/train.py
         - src/steadyslide/pipeline/trainer.py
         - src/steadyslide/pipeline/weights.py
+        - src/steadyslide/tracking/credentials.py
         - src/steadyslide/tracking/runs.py
         - src/steadyslide/tracking/store.py
         - src/steadyslide/training
@@ -103,6 +104,7 @@ stages:
         - splits
         - models/trained/${key}
         - src/steadyslide/pipeline/stages/evaluate.py
+        - src/steadyslide/tracking/credentials.py
         - src/steadyslide/tracking/runs.py
         - src/steadyslide/tracking/store.py
         - src/steadyslide/report/figures.py
@@ -159,6 +161,7 @@ stages:
       - src/steadyslide/pipeline/stages/search.py
       - src/steadyslide/pipeline/trainer.py
       - src/steadyslide/pipeline/weights.py
+      - src/steadyslide/tracking/credentials.py
       - src/steadyslide/tracking/runs.py
       - src/steadyslide/tracking/store.py
       - src/steadyslide/training

@@ -90,10 +90,12 @@ def load_model(model: StrPath) -> Bundle:
     if not str(model).startswith(_MLFLOW_SCHEMES):
         return load_bundle(Path(model))
 
+    from steadyslide.tracking.credentials import login_apart
     from steadyslide.tracking.registry import download_bundle
     from steadyslide.tracking.store import connect
 
-    return download_bundle(connect(Path(), must_exist=True), str(model))
+    with login_apart():
+        return download_bundle(connect(Path(), must_exist=True), str(model))
 
 
 def _paths(inputs: Inputs) -> list[Path]:

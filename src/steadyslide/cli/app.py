@@ -14,6 +14,7 @@ from steadyslide import __version__
 from steadyslide.batch.memory import keep_freed_memory
 from steadyslide.cli import measure, project, slides, stages
 from steadyslide.errors import SteadyslideError, describe_os_error
+from steadyslide.tracking.credentials import login_apart, without_password
 
 _EXTRAS = {
     "train": "dvc great_expectations huggingface_hub keras matplotlib mlflow pandas psutil "
@@ -55,7 +56,8 @@ def main() -> None:
     # Unwind as after Ctrl-C, so that drafts are removed and an MLflow run is closed.
     signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))
     try:
-        app()
+        with login_apart():
+            app()
     except SteadyslideError as error:
         sys.exit(f"Error: {error}")
     except ModuleNotFoundError as error:
@@ -72,4 +74,5 @@ def main() -> None:
     except Exception as error:
         if not type(error).__module__.startswith("mlflow"):
             raise
-        sys.exit(f"Error: MLflow failed: {str(error)[:300]} Check its server, and run again.")
+        cause = without_password(str(error))[:300]
+        sys.exit(f"Error: MLflow failed: {cause} Check its server, and run again.")

@@ -13,6 +13,7 @@ from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any
+from uuid import uuid4
 
 import psutil
 from mlflow.entities import Metric, Param
@@ -26,6 +27,7 @@ logger = logging.getLogger(__name__)
 
 _MAX_PARAM_LENGTH = 500
 _SILENT_DAYS = 2  # after which a run on another machine counts as killed
+_OUTAGE = "MLflow stopped answering. Training goes on; evaluate logs the rest."
 _CURVES = {"loss": "loss/train", "val_bce": "loss/val_bce"}
 _DOMAIN_METRICS = ("auc", "f1", "calibration_error", "accuracy", "object_f1")
 
@@ -49,12 +51,18 @@ def training_run(
     store: Store, record: TrainingRecord
 ) -> Iterator[tuple[str, Callable[[dict[str, float]], None]]]:
     """Yield the run's id and a function to log an epoch with. No outage stops the training."""
-    close_dead_runs(store)
-    unfinished = _find(store, record, f"tags.key = '{record.key}' AND status != 'FINISHED'")
-    run_id = unfinished or _create(store, record)
-    store.client.update_run(run_id, "RUNNING")
-    store.client.set_tag(run_id, "process", _this_process())
-    is_reachable = True
+    run_id, is_reachable = uuid4().hex, True  # `finished_run` takes an id that the store lacks
+    try:
+        close_dead_runs(store)
+        unfinished = _find(store, record, f"tags.key = '{record.key}' AND status != 'FINISHED'")
+        run_id = unfinished or _create(store, record)
+        store.client.update_run(run_id, "RUNNING")
+        store.client.set_tag(run_id, "process", _this_process())
+    except (MlflowException, OSError) as error:
+        if isinstance(error, MlflowException) and error.get_http_status_code() < 500:
+            raise  # a refusal, which waiting won't mend
+        is_reachable = False
+        logger.warning(_OUTAGE)
 
     def log_epoch(epoch: dict[str, float]) -> None:
         nonlocal is_reachable
@@ -63,9 +71,7 @@ def training_run(
                 _log_curves(store, run_id, [epoch])
             except (MlflowException, OSError):
                 is_reachable = False
-                logger.warning(
-                    "MLflow stopped answering. Training goes on; evaluate logs the rest."
-                )
+                logger.warning(_OUTAGE)
 
     status = "FAILED"
     try:

@@ -1,7 +1,6 @@
 """Where MLflow keeps things: SQLite under mlruns/, or the server in MLFLOW_TRACKING_URI."""
 
 import os
-import re
 import sqlite3
 from contextlib import closing
 from dataclasses import dataclass
@@ -11,9 +10,11 @@ from typing import Any
 import mlflow
 from filelock import FileLock
 from mlflow.exceptions import MlflowException
+from sqlalchemy.exc import SQLAlchemyError
 
 from steadyslide.errors import TrackingError
 from steadyslide.files import write_text
+from steadyslide.tracking.credentials import without_password
 
 _DATABASE = "mlflow.db"
 _BUSY_SECONDS = 20  # as MLflow waits for another writer
@@ -85,21 +86,16 @@ def _folder(project: Path) -> Path:
     return Path(os.environ.get("DVC_ROOT", project)).resolve() / "mlruns"
 
 
-def without_password(uri: str) -> str:
-    return re.sub(r"(?<=//)[^/]*@", "", uri)
-
-
 def _open(uri: str, artifacts: Path | None) -> Store:
     try:
         client = mlflow.MlflowClient(uri, uri)
         client.search_experiments(max_results=1)
-    except (MlflowException, OSError) as error:
-        shown = without_password(uri)
-        cause = "it does not answer" if "Max retries" in str(error) else str(error)[:200]
+    except (MlflowException, SQLAlchemyError, OSError) as error:
+        cause = "it does not answer" if "Max retries" in str(error) else str(error)
         raise TrackingError(
-            f"Cannot use MLflow at {shown}: {cause.replace(uri, shown)}. "
+            f"Cannot use MLflow at {without_password(uri)}: {without_password(cause)[:200]}. "
             "Start the server, or unset MLFLOW_TRACKING_URI to track in mlruns/."
-        ) from error
+        ) from None  # the cause quotes the whole address
     return Store(client, uri, artifacts)
 
 

@@ -12,8 +12,9 @@ from pathlib import Path
 import psutil
 
 from steadyslide.errors import TrackingError
+from steadyslide.tracking.credentials import without_password
 from steadyslide.tracking.runs import close_dead_runs
-from steadyslide.tracking.store import Store, connect, without_password
+from steadyslide.tracking.store import Store, connect
 
 _LOOPBACK = "127.0.0.1"
 _VIEW = "steadyslide"
@@ -33,10 +34,11 @@ def serve(project: Path, experiment: str, port: int, say: Callable[[str], None])
         if probe.connect_ex((_LOOPBACK, port)) == 0:
             raise TrackingError(f"Port {port} is in use. Choose another with --port.")
     say(f"Open http://{_LOOPBACK}:{port}{page}\nStop with Ctrl-C.")
-    options = ["--backend-store-uri", store.uri, "--host", _LOOPBACK, "--port", str(port)]
+    options = ["--host", _LOOPBACK, "--port", str(port)]
     command = [sys.executable, "-m", "mlflow", "server", *options, "--workers", "1"]
     # Background jobs serve features that aren't used here, and take a gigabyte.
     environment = os.environ | {"MLFLOW_SERVER_ENABLE_JOB_EXECUTION": "false"}
+    environment["MLFLOW_BACKEND_STORE_URI"] = store.uri  # `ps` would show an option's password
     with subprocess.Popen([*command, "--no-serve-artifacts"], env=environment) as server:
         try:
             if server.wait():
