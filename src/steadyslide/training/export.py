@@ -1,11 +1,14 @@
 """A trained network as an ONNX graph that takes 8-bit RGB."""
 
 import keras
+import numpy as np
+import onnxruntime
 
+from steadyslide.errors import TrainingError
 from steadyslide.inference.card import Window
 from steadyslide.settings.training import TrainSettings
 from steadyslide.training.layout import Layout
-from steadyslide.training.networks.building import block_side, reach
+from steadyslide.training.networks.building import block_side, build_network, reach
 
 _OPSET = 17
 
@@ -20,6 +23,23 @@ def window_of(layout: Layout, settings: TrainSettings) -> Window:
         margin=layout.margin,
         **block,
     )
+
+
+def require_exportable(layout: Layout, settings: TrainSettings) -> None:
+    """Export and run an untrained network, so that no training is spent on one that can't ship."""
+    network = build_network(layout, settings)
+    image = np.zeros((1, layout.side, layout.side, 3), np.uint8)
+    try:
+        graph = export_graph(network)
+        onnxruntime.InferenceSession(graph, providers=["CPUExecutionProvider"]).run(
+            None, {"rgb": image}
+        )
+    except Exception as error:  # the converter's errors and ONNX Runtime's share no narrower base
+        raise TrainingError(
+            f"{settings.network} can't be exported to ONNX, so it was not trained: "
+            f"{str(error)[:200]} Choose another train.network, or install the versions in "
+            "Steadyslide's requirements.txt."
+        ) from error
 
 
 def export_graph(network: keras.Model) -> bytes:

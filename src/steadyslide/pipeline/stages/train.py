@@ -26,14 +26,16 @@ def train(project: Project, name: str) -> str:
     store = connect(project.root)
     import_keras_quietly()
 
-    from steadyslide.training.export import export_graph, window_of
+    from steadyslide.training.export import export_graph, require_exportable, window_of
     from steadyslide.training.fitting import best_epoch
 
     lines, curves = [], []
-    for replicate in project.replicates(name):
+    for number, replicate in enumerate(project.replicates(name)):
         _, seed, fold, has_folds = replicate
         label = name + f", seed {seed}" * (len(settings.seeds) > 1) + f", fold {fold}" * has_folds
         trainer = Trainer(project, slides[fold], store, name, fold)
+        if number == 0:
+            require_exportable(trainer.layout(settings), settings)
         network, record = trainer.fit(label, run, settings, seed)
         folder = project.trained(replicate)
         with drafting(folder / "network.weights.h5") as draft:

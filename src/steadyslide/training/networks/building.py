@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Any
 
 import keras
+import numpy as np
 from keras import layers
 from safetensors import SafetensorError
 
@@ -20,10 +21,13 @@ Tensor = Any
 _POINT_PRIOR = -2.5  # a logit: most cells hold no point, and saying so at first saves steps
 _LARGEST_ACTIVATION = 22_000_000  # values; ONNX Runtime then holds some 260 MB
 
+# Keras's own preprocess_input holds this as a tensor, which the export takes for a second input.
+_CAFFE_MEAN = np.array([103.939, 116.779, 123.68], np.float32)  # blue, green, red
+
 _APPLICATIONS: dict[str, tuple[Callable[..., Any], Callable[[Tensor], Tensor]]] = {
     "inception-v3": (keras.applications.InceptionV3, lambda rgb: rgb / 127.5 - 1),
     "inception-resnet-v2": (keras.applications.InceptionResNetV2, lambda rgb: rgb / 127.5 - 1),
-    "resnet50": (keras.applications.ResNet50, keras.applications.resnet50.preprocess_input),
+    "resnet50": (keras.applications.ResNet50, lambda rgb: rgb[..., ::-1] - _CAFFE_MEAN),
 }
 
 

@@ -1,0 +1,62 @@
+import gc
+from typing import get_args
+
+import keras
+import numpy as np
+import pytest
+
+from steadyslide.errors import TrainingError
+from steadyslide.settings.training import Network, TrainSettings
+from steadyslide.training.export import require_exportable
+from steadyslide.training.layout import Layout
+from steadyslide.training.networks import building
+from tests.training.exported import bundle_of
+from tests.training.test_networks import built
+
+CASES = [("tiles", name) for name in get_args(Network)]
+CASES += [("pixels", name) for name in ("compact", "resnet18", "alexnet")]
+
+
+@pytest.fixture
+def quick_converter(monkeypatch):
+    """tf2onnx copies the graph before each of its steps, and Python would scan every copy."""
+    monkeypatch.setenv("TF2ONNX_CATCH_ERRORS", "false")
+    gc.disable()
+    yield
+    gc.enable()
+
+
+@pytest.mark.parametrize(("task", "name"), CASES)
+def test_every_networks_export_gives_what_keras_gives(quick_converter, task, name):
+    side = 80 if name.startswith("inception") else 32
+    network, layout, settings = built(task, side, network=name, width=4, coarsest=8)
+    rng = np.random.default_rng(0)
+    images = rng.integers(0, rng.integers(64, 256, (8, 1, 1, 3)), (8, side, side, 3), np.uint8)
+    # Without statistics of its own, a deep network gives all images the same output.
+    for layer in network._flatten_layers():
+        if isinstance(layer, keras.layers.BatchNormalization):
+            layer.momentum = 0.0
+    network(np.float32(images), training=True)
+    expected = np.asarray(network(np.float32(images)))
+    exported = bundle_of(network, layout, settings).logits(images)
+    assert exported.shape == expected.shape
+    assert np.abs(exported - expected).max() < expected.std(0).mean() / 100
+
+
+def test_resnet50_takes_pixels_as_its_published_weights_expect():
+    images = np.random.default_rng(0).uniform(0, 255, (2, 4, 4, 3)).astype(np.float32)
+    _, preprocess = building._APPLICATIONS["resnet50"]
+    assert np.array_equal(
+        preprocess(images), keras.applications.resnet50.preprocess_input(images.copy())
+    )
+
+
+def test_a_network_whose_graph_would_not_run_is_refused_untrained(monkeypatch):
+    def backbone(**_):
+        return keras.layers.Conv2D(4, 1)
+
+    stray_input = keras.applications.resnet50.preprocess_input
+    monkeypatch.setitem(building._APPLICATIONS, "resnet50", (backbone, stray_input))
+    settings = TrainSettings(network="resnet50")
+    with pytest.raises(TrainingError, match=r"resnet50 can't be exported .* Required inputs"):
+        require_exportable(Layout.of("tiles", 32, settings), settings)
