@@ -8,6 +8,7 @@ import tensorflow as tf
 
 from steadyslide.errors import TrainingError
 from steadyslide.settings.training import RunSettings, TrainSettings
+from steadyslide.training import fitting
 from steadyslide.training.export import require_exportable
 from steadyslide.training.fitting import Job, best_epoch, fit
 from steadyslide.training.layout import Layout
@@ -103,6 +104,22 @@ def test_the_best_epoch_is_kept_and_not_the_last(store_of, tmp_path, monkeypatch
     monkeypatch.setattr("steadyslide.training.fitting.validation_bce", scripted)
     network, _ = fit(job(store_of("tiles"), run=RunSettings()), tmp_path, lambda _: None)
     assert [np.array_equal(weights(network), one) for one in snapshots] == [False, True, False]
+
+
+def test_float16_learns_from_gradients_that_are_too_small_for_it(store_of, tmp_path, monkeypatch):
+    faint = 1e-7  # the least float16 is 6e-8
+    monkeypatch.setattr(fitting, "per_image_of_batch", lambda targets: targets * np.float32(faint))
+    one_step = {"epochs": 1, "steps_per_epoch": 1, "optimizer": "sgd", "learning_rate": 0.1 / faint}
+    store, steps = store_of("tiles"), []
+    for precision in ("float32", "mixed_float16"):
+        faint_job = job(store, run=RunSettings(), precision=precision, **one_step)
+        keras.utils.set_random_seed(0)
+        start = build_network(faint_job.layout, faint_job.settings).get_weights()[0]
+        network, _ = fit(faint_job, tmp_path / precision, lambda _: None)
+        steps.append(network.get_weights()[0] - start)
+    exact, mixed = steps
+    # On a CPU, float16's rounding alone makes 0.3 at any size of gradient; no step at all makes 1.
+    assert np.linalg.norm(mixed - exact) < 0.5 * np.linalg.norm(exact)
 
 
 def test_a_loss_that_is_not_finite_stops_the_run(store_of, tmp_path):

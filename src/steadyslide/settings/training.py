@@ -105,7 +105,7 @@ class TrainSettings(Settings):
     )
     precision: Literal["float32", "mixed_bfloat16", "mixed_float16"] = Field(
         default="float32",
-        description="Mixed precision pays on a GPU. The bundle is always float32.",
+        description="Mixed pays on a GPU; float16 scales the loss. The bundle is always float32.",
     )
 
     @model_validator(mode="after")

@@ -167,7 +167,11 @@ def _compile(job: Job, batches: Batches) -> StabilityModel:
             # Running statistics lag in a short run, and are noisy if they forget too fast.
             layer.momentum = 1 - 1 / min(max(steps / 25, 4), 100)
             layer.synchronized = model.replicas > 1
-    model.compile(optimizer(job.settings, steps))
+    descent = optimizer(job.settings, steps)
+    if job.settings.precision == "mixed_float16":
+        # Keras would do this for a float16 model, but the distortions and the loss are float32.
+        descent = keras.optimizers.LossScaleOptimizer(descent)
+    model.compile(descent)
     model.optimizer.build(model.trainable_variables)
     return model
 
