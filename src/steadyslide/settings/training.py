@@ -35,6 +35,11 @@ class TrainSettings(Settings):
         default=None,
         description="A file under data/, or hf://OWNER/MODEL/FILE, to start from; null is scratch.",
     )
+    weights_sha256: str | None = Field(
+        default=None,
+        pattern="^[0-9a-fA-F]{64}$",
+        description="The hash that `weights` from hf:// must have; other weights ignore it.",
+    )
     mpp: float | None = Field(
         default=None,
         ge=0.05,

@@ -22,6 +22,7 @@ validate:
 train:
   network: resnet18
   weights: hf://timm/resnet18.a1_in1k/model.safetensors
+  weights_sha256: 80c49dee3da4822c009c5a7fe591e9223c5a2cfcf95a4067ca4dfb5a7b89c612
   coarsest: 8
   patch: 48
   seeds: [0]
