@@ -79,6 +79,11 @@ def test_the_releasing_page_runs(project):
     printed = run("bash", "-e", "-c", "".join(blocks("releasing.md", "sh")), cwd=project)
     assert "champion is version 1" in printed
     assert any((project.parent / "storage").iterdir())
+    (code,) = blocks("releasing.md", "python")
+    code += "import numpy; print(model.predict(numpy.zeros((1, 64, 96, 3), 'uint8')).shape)"
+    quiet = {"MLFLOW_DISABLE_TELEMETRY": "true"}
+    assert "(1, 32, 48)" in run(sys.executable, "-c", code, cwd=project, env=quiet)
+    assert run("git", "status", "--short", cwd=project) == ""  # no stray mlflow.db
 
 
 def test_the_page_on_your_own_slides_runs(trained, tmp_path):
