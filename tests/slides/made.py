@@ -1,11 +1,13 @@
 """Small slides with known pixels."""
 
-import runpy
+import re
+from unittest import mock
 
 import cv2
 import numpy as np
 import tifffile
 
+from steadyslide.cohort.demo import ndpi
 from steadyslide.slides.slide import open_slide
 
 GLASS = (243, 242, 244)
@@ -34,9 +36,21 @@ def write_svs(path, rgb, mpp=0.5, downsamples=(1, 4), compression="jpeg", **opti
     return path
 
 
-def write_indexed_ndpi(shared, path, rgb):
-    """Write an NDPI that lists its restart intervals, as a scanner's does."""
-    runpy.run_path(str(shared / "tools/write_ndpi.py"))["write_ndpi"](path, rgb, 0.5)
+def write_indexed_ndpi(path, rgb):
+    """Write an NDPI that lists its restart intervals, as a scanner's does, unlike the demo's."""
+    append_level = ndpi._append_level
+
+    def with_index(file, *level):
+        fields = append_level(file, *level)
+        file.flush()
+        (start,) = next(values for tag, _, values in fields if tag == 273)
+        jpeg = path.read_bytes()[start:]
+        # Coded data follows the scan's header of 14 bytes, and each restart marker.
+        markers = re.finditer(rb"\xff\xda\x00\x0c.{10}|\xff[\xd0-\xd7]", jpeg, re.DOTALL)
+        return [*fields, (65426, 4, [marker.end() for marker in markers])]
+
+    with mock.patch.object(ndpi, "_append_level", with_index):
+        ndpi.write_ndpi(path, rgb, 0.5)
     return path
 
 

@@ -35,8 +35,8 @@ def test_a_damaged_tile_is_reported_and_the_rest_is_read(tmp_path, caplog, name,
     assert caplog.text.count(f"{name} is damaged") == 1
 
 
-def test_a_damaged_restart_interval_costs_one_tile_of_an_ndpi(shared, tmp_path):
-    damage(write_indexed_ndpi(shared, tmp_path / "a.ndpi", RGB), 81)
+def test_a_damaged_restart_interval_costs_one_tile_of_an_ndpi(tmp_path):
+    damage(write_indexed_ndpi(tmp_path / "a.ndpi", RGB), 81)
     with open_slide(tmp_path / "a.ndpi") as slide:
         slide.read(slide.grid(0.5), slide.box)
         assert slide.unreadable == [Box(512, 256, 512, 256)]

@@ -1,3 +1,4 @@
+import runpy
 import shutil
 
 import numpy as np
@@ -6,6 +7,7 @@ from openslide import OpenSlide
 
 from steadyslide.cohort.demo.ndpi import write_ndpi
 from steadyslide.geometry import Grid
+from steadyslide.slides.backends import openslide
 from steadyslide.slides.slide import open_slide
 from tests.slides.made import picture, write_indexed_ndpi, write_svs
 
@@ -28,8 +30,16 @@ def test_svs_equals_openslide(tmp_path):
 
 
 @pytest.mark.parametrize("width", [1280, 8 * 67, 8 * 98])
-def test_ndpi_equals_openslide_whatever_its_restart_interval(shared, tmp_path, width):
-    assert_equal_to_openslide(write_indexed_ndpi(shared, tmp_path / "a.ndpi", picture(width, 608)))
+def test_ndpi_equals_openslide_whatever_its_restart_interval(tmp_path, monkeypatch, width):
+    # Our own decoder has to read it, or OpenSlide would be compared with itself.
+    monkeypatch.setattr(openslide._Handles, "decode", lambda *_: pytest.fail("read by OpenSlide"))
+    assert_equal_to_openslide(write_indexed_ndpi(tmp_path / "a.ndpi", picture(width, 608)))
+
+
+def test_an_ndpi_from_another_writer_equals_openslide(shared, tmp_path):
+    write = runpy.run_path(str(shared / "tools/write_ndpi.py"))["write_ndpi"]
+    write(tmp_path / "a.ndpi", picture(8 * 67, 608), 0.5)
+    assert_equal_to_openslide(tmp_path / "a.ndpi")
 
 
 def test_a_vendor_slide_is_known_by_its_content(tmp_path):
