@@ -6,6 +6,7 @@ from steadyslide.cohort.draft import draft_manifest
 from steadyslide.cohort.inputs import gather_inputs
 from steadyslide.cohort.manifest import read_manifest
 from steadyslide.errors import ManifestError
+from steadyslide.pipeline import scaffold
 from tests.cohort.test_draft import fill
 
 
@@ -58,6 +59,14 @@ def test_each_file_that_is_not_taken_for_a_slide_is_named_with_the_reason(tmp_pa
         "not slides (.vsi): scan.vsi.",
         "not slides (no suffix): unmounted.",
     ]
+
+
+def test_a_projects_copy_holds_linked_subfolders_and_no_loop(tmp_path):
+    fill(tmp_path, "lab/a.svs", "share/b.svs")
+    for link, target in {"lab/far": "share", "lab/up": ".", "share/back": "lab"}.items():
+        (tmp_path / link).symlink_to(tmp_path / target)
+    scaffold._copy(tmp_path / "lab", tmp_path / "copy", print)
+    assert gathered(tmp_path / "copy") == ["a.svs", "far/b.svs"]
 
 
 def test_a_second_name_for_one_file_is_reported(tmp_path, caplog):

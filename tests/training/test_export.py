@@ -6,9 +6,9 @@ import numpy as np
 import pytest
 
 from steadyslide.errors import TrainingError
-from steadyslide.settings.training import Network, TrainSettings
-from steadyslide.training.export import require_exportable
-from steadyslide.training.layout import Layout
+from steadyslide.pipeline.project import Project
+from steadyslide.pipeline.stages import train as stage
+from steadyslide.settings.training import Network
 from steadyslide.training.networks import building
 from tests.training.exported import bundle_of
 from tests.training.test_networks import built
@@ -51,12 +51,16 @@ def test_resnet50_takes_pixels_as_its_published_weights_expect():
     )
 
 
-def test_a_network_whose_graph_would_not_run_is_refused_untrained(monkeypatch):
+def test_a_network_whose_graph_would_not_run_is_refused_untrained(tmp_path, monkeypatch):
     def backbone(**_):
         return keras.layers.Conv2D(4, 1)
 
     stray_input = keras.applications.resnet50.preprocess_input
     monkeypatch.setitem(building._APPLICATIONS, "resnet50", (backbone, stray_input))
-    settings = TrainSettings(network="resnet50")
+    monkeypatch.setattr(stage, "checked_slides", lambda *_: [])
+    monkeypatch.setattr(stage, "connect", lambda _: None)
+    monkeypatch.setattr(stage.Trainer, "fit", lambda *_: pytest.fail("it was trained"))
+    params = "{name: a, task: tiles, tile: {size: 32}, train: {network: resnet50}, runs: {a: {}}}"
+    (tmp_path / "params.yaml").write_text(params)
     with pytest.raises(TrainingError, match=r"resnet50 can't be exported .* Required inputs"):
-        require_exportable(Layout.of("tiles", 32, settings), settings)
+        stage.train(Project(tmp_path), "a")
