@@ -12,6 +12,8 @@ from steadyslide.pipeline.scaffold import init, project_files
 from steadyslide.pipeline.stages.split import split
 from steadyslide.pipeline.stages.tile import tile
 from steadyslide.pipeline.stages.validate import validate
+from steadyslide.tiles.cohort import read_listing
+from tests.cohorts import project_of, tissue, write_images
 from tests.commands import ROOT, run, steadyslide
 from tests.models import scene
 
@@ -102,3 +104,17 @@ def test_a_failed_init_leaves_nothing_behind(tmp_path, target, manifest, message
     with pytest.raises(SteadyslideError, match=message):
         init(tmp_path / target, "cervix", tmp_path / "lab", False, print)
     assert set(tmp_path.rglob("*")) == before
+
+
+def test_the_stages_read_the_copy_of_a_folder_whose_manifest_has_absolute_paths(tmp_path):
+    rows = write_images(tmp_path / "lab", 3)
+    source = tmp_path / "lab" / "data"
+    project_of(tmp_path / "lab", [row | {"slide": source / row["slide"]} for row in rows])
+    said = []
+    init(tmp_path / "p", "cervix", source, False, said.append)
+    assert "3 paths now lead to the copies" in said[-1]
+    project = Project(tmp_path / "p")
+    tissue(9).save(project.data / "0.png")
+    split(project)
+    tile(project)
+    assert read_listing(project.tiles)[0].sha256 == file_digest(project.data / "0.png")

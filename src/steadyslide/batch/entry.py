@@ -16,7 +16,7 @@ class Entry:
     split: str | None = None
     mpp: float | None = None  # in place of the file's own
     columns: dict[str, str] = field(default_factory=dict)  # the whole row, to carry along
-    splits: Sequence[str] = ()  # one for each fold, once patients are dealt
+    splits: Sequence[str] = ()  # one for each fold, once patients are assigned
 
     def in_fold(self, fold: int) -> "Entry":
         return replace(self, split=self.splits[fold])

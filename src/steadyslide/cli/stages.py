@@ -20,7 +20,7 @@ def _run(stage: str, *arguments: object) -> None:
 
 
 def split() -> None:
-    """Stage: deal patients to train, val and test."""
+    """Stage: assign patients to train, val and test."""
     _run("split")
 
 

@@ -5,7 +5,7 @@ import io
 import logging
 import re
 from collections import defaultdict
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from itertools import product
 from pathlib import Path
@@ -77,14 +77,20 @@ def draft_manifest(
             f"Rename them, or write {manifest} yourself."
         )
     lacking = _lacking_mpp([folder / row["slide"] for row in draft.rows], mpp)
-    text = io.StringIO()
-    writer = csv.DictWriter(text, list(draft.rows[0] | _BLANKS), lineterminator="\n")
-    writer.writeheader()
-    for row in draft.rows:
-        cell = mpp if folder / row["slide"] in lacking else override_mpp
-        writer.writerow(_BLANKS | {"mpp": cell} | row)
-    write_text(manifest, "\ufeff" + text.getvalue())  # Without the mark, Excel garbles accents.
+    cells = (mpp if folder / row["slide"] in lacking else override_mpp for row in draft.rows)
+    rows = [
+        row | _BLANKS | {"mpp": cell} | row for row, cell in zip(draft.rows, cells, strict=True)
+    ]
+    write_manifest(manifest, rows)
     return draft
+
+
+def write_manifest(manifest: Path, rows: Sequence[Mapping[str, object]]) -> None:
+    text = io.StringIO()
+    writer = csv.DictWriter(text, list(rows[0]), lineterminator="\n")
+    writer.writeheader()
+    writer.writerows(rows)
+    write_text(manifest, "\ufeff" + text.getvalue())  # Without the mark, Excel garbles accents.
 
 
 def _lacking_mpp(slides: list[Path], mpp: float | None) -> set[Path]:
@@ -120,13 +126,15 @@ def _by_folder(slides: list[Path], orphans: list[Path]) -> Draft:
         outer = slide.parent.parent
         rows.append(
             {
-                "slide": _as_cell(slide),
+                "slide": as_cell(slide),
                 "label": _as_name(slide.parent.name),
                 "patient": _as_name(outer.name) if outer in above and len(above) > 1 else "",
                 "split": next(filter(None, map(_split_of, outer.parts)), ""),
             }
         )
-    if all(row["split"] != "val" for row in rows):  # some that would train have to be dealt there
+    if all(
+        row["split"] != "val" for row in rows
+    ):  # some that would train have to be assigned there
         rows = [row | {"split": ""} if row["split"] == "train" else row for row in rows]
     return Draft(rows, [slide for slide in slides if not slide.parent.name], orphans)
 
@@ -176,7 +184,7 @@ def _pair(slides: list[Path], annotations: Iterable[Path]) -> Draft:
         else:
             orphans.append(annotation)
     unannotated = [slide for slide in slides if slide not in paired]
-    rows = [{"slide": _as_cell(a), "annotation": _as_cell(b)} for a, b in sorted(paired.items())]
+    rows = [{"slide": as_cell(a), "annotation": as_cell(b)} for a, b in sorted(paired.items())]
     return Draft(rows, unannotated, sorted(orphans))
 
 
@@ -193,7 +201,7 @@ def _as_name(name: str) -> str:
     return name.lstrip(_FORMULA_STARTS)
 
 
-def _as_cell(path: Path) -> str:
+def as_cell(path: Path) -> str:
     """Return a path that a spreadsheet won't take for a formula."""
     text = path.as_posix()
     return f"./{text}" if text.startswith(tuple(_FORMULA_STARTS)) else text

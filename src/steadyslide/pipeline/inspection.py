@@ -74,6 +74,6 @@ def _describe_manifest(path: Path) -> Description:
         "annotated": sum(entry.annotation is not None for entry in entries),
         "labels": Counter(entry.label for entry in entries if entry.label),
         "domains": Counter(entry.domain or "(none)" for entry in entries),
-        "splits": Counter(entry.split or "(to be dealt)" for entry in entries),
+        "splits": Counter(entry.split or "(to be assigned)" for entry in entries),
         "missing": [str(file) for file in files if not file.exists()],
     }

@@ -12,7 +12,8 @@ from ruamel.yaml import YAML
 
 from steadyslide import __version__
 from steadyslide.batch.entry import Entry
-from steadyslide.cohort.manifest import MANIFEST_NAME, find_manifest, read_manifest
+from steadyslide.cohort.manifest import MANIFEST_NAME, find_manifest
+from steadyslide.cohort.versioned import read_versioned
 from steadyslide.errors import SettingsError, SteadyslideError
 from steadyslide.settings.base import load_settings
 from steadyslide.settings.params import Params
@@ -89,19 +90,19 @@ class Project:
         return find_manifest(self.data) or self.data / MANIFEST_NAME
 
     def entries(self, fold: int) -> list[Entry]:
-        """Return the manifest's rows, each with the patient, domain and split that it was dealt."""
-        return [entry.in_fold(fold) for entry in self._dealt]
+        """Return the manifest's rows, each with its assigned patient, domain and split."""
+        return [entry.in_fold(fold) for entry in self._assigned]
 
     @cached_property
-    def _dealt(self) -> list[Entry]:
-        dealt = self.read(self.splits)["slides"]
-        entries = read_manifest(self.manifest)
-        folds = {len(slide.get("splits", ())) for slide in dealt.values()}
-        if {entry.name for entry in entries} != dealt.keys() or folds != {self.params.folds}:
+    def _assigned(self) -> list[Entry]:
+        assigned = self.read(self.splits)["slides"]
+        entries = read_versioned(self.manifest)
+        folds = {len(slide.get("splits", ())) for slide in assigned.values()}
+        if {entry.name for entry in entries} != assigned.keys() or folds != {self.params.folds}:
             raise SteadyslideError(
                 f"{self.manifest} or folds changed since the split. Run `dvc repro`."
             )
-        return [replace(entry, **dealt[entry.name]) for entry in entries]
+        return [replace(entry, **assigned[entry.name]) for entry in entries]
 
     def read(self, path: Path) -> Any:
         """Return a JSON file that an earlier stage wrote."""

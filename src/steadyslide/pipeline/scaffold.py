@@ -18,7 +18,8 @@ from rich.filesize import decimal
 from steadyslide import __version__
 from steadyslide.cohort.demo.cohort import write_demo
 from steadyslide.cohort.draft import draft_manifest
-from steadyslide.cohort.manifest import find_manifest, read_manifest, require_files
+from steadyslide.cohort.manifest import find_manifest, require_files
+from steadyslide.cohort.versioned import point_at_copy, read_versioned
 from steadyslide.errors import OutputError, SettingsError, SteadyslideError, name_some
 from steadyslide.files import write_text
 from steadyslide.pipeline.adapting import adapt_recipe
@@ -83,6 +84,8 @@ def init(
             project.data.symlink_to(data.resolve(), target_is_directory=True)
         else:
             _copy(data, project.data, say)
+            if rewritten := point_at_copy(data, project.data):
+                say(f"In {project.manifest}, {rewritten:,} paths now lead to the copies.")
         for name, text in project_files(recipe).items():
             write_text(folder / name, text)
         if not find_manifest(project.data):
@@ -91,7 +94,7 @@ def init(
             raise SettingsError(
                 f"{data} has a manifest. Fill in its mpp column, and leave that option out."
             )
-        require_files(read_manifest(project.manifest), project.manifest)
+        require_files(read_versioned(project.manifest), project.manifest)
         _start_versioning(project, in_place)
 
 

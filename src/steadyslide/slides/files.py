@@ -1,5 +1,6 @@
 """Which files are slides, and which belong together."""
 
+import hashlib
 import logging
 import os
 from collections import deque
@@ -24,6 +25,7 @@ SLIDE_SUFFIXES = {
     *DICOM_SUFFIXES,
     *INDEX_SUFFIXES,
 }
+_SAMPLES, _SAMPLE_BYTES = 16, 65_536
 
 
 def list_files(folder: Path, follow_links: bool = True) -> list[Path]:
@@ -86,6 +88,18 @@ def slide_digest(path: Path) -> str:
     except OSError as error:
         raise unreadable(path, error) from error
     return digests[0] if len(digests) == 1 else digest(digests)
+
+
+def sampled_digest(path: Path) -> str:
+    """Return a hash that knows a file again under another name, from at most 1 MiB of it."""
+    path = main_file(path)
+    size = path.stat().st_size
+    sample = hashlib.sha256(b"%d " % size)
+    with path.open("rb") as file:
+        for start in range(0, size, max(-(-size // _SAMPLES), _SAMPLE_BYTES)):
+            file.seek(start)
+            sample.update(file.read(_SAMPLE_BYTES))
+    return sample.hexdigest()
 
 
 def main_file(path: Path) -> Path:
