@@ -53,9 +53,9 @@ def purple_finder(task="pixels", size=32, blur=9, **card):
     return Bundle(ModelCard(task=task, window=window, onnx_sha256=sha256, **fields), content)
 
 
-def dotted(centres, radius=6, width=640, height=480, colour=PURPLE):
+def dotted(centres, radius=6, width=640, height=480, colour=PURPLE, seed=0):
     """Return textured pink tissue with a disc at each centre, and the discs' numbers."""
-    grain = np.random.default_rng(0).normal(0, 12, (height, width, 1))
+    grain = np.random.default_rng(seed).normal(0, 12, (height, width, 1))
     image = (np.float32(PINK) + cv2.GaussianBlur(grain, (0, 0), 1)[..., None]).astype(np.uint8)
     numbers = np.zeros((height, width), np.uint8)
     y, x = np.mgrid[:height, :width] + 0.5

@@ -63,7 +63,11 @@ def million(bench):
         for path in paths
     ]
     params = TILE_PARAMS | {
-        "validate": {"min_annotation_on_tissue": 0},
+        "validate": {
+            "min_annotation_on_tissue": 0,
+            # The mosaics share images, which does not matter to a timing.
+            "not_duplicates": [[f"p{number}-slide.svs" for number in range(len(rows))]],
+        },
         "runs": {"stability": {"alpha": 1, "distortion": "stain"}},
     }
     project = split_project(work / "runs/million", rows, params)

@@ -22,7 +22,8 @@ def test_dots_in_masks_train_a_points_model_that_is_gated_on_f(tmp_path):
         centres = corners + np.random.default_rng(number).integers(-10, 10, corners.shape)
         dots = np.zeros((256, 256), np.uint8)
         dots[centres[:, 1], centres[:, 0]] = 255
-        Image.fromarray(dotted(centres, 6, 256, 256)[0]).save(data / f"{number}_original.tif")
+        image = dotted(centres, 6, 256, 256, seed=number)[0]
+        Image.fromarray(image).save(data / f"{number}_original.tif")
         Image.fromarray(dots).save(data / f"{number}_mask.png")
     project = tmp_path / "p"
     printed = steadyslide("init", project, "--recipe", "mitoses", "--data", data, "--mpp", 0.5)
@@ -53,8 +54,9 @@ def test_a_folder_for_each_class_is_cross_validated_and_voted_on(tmp_path):
     for label, colour in {"CLL": PURPLE, "FL": BROWN, "MCL": PINK}.items():
         (tmp_path / "data" / label).mkdir(parents=True)
         for number in range(6):
-            centres = np.random.default_rng(number).integers(0, 104, (60, 2))
-            image = dotted(centres, 8, 104, 104, colour)[0]
+            seed = number, *colour  # or the classes would hold near-duplicates of each other
+            centres = np.random.default_rng(seed).integers(0, 104, (60, 2))
+            image = dotted(centres, 8, 104, 104, colour, seed)[0]
             Image.fromarray(image).save(tmp_path / "data" / label / f"{number}.png")
     project = tmp_path / "p"
     printed = steadyslide("init", project, "--recipe", "lymphoma", "--data", tmp_path / "data")

@@ -1,4 +1,5 @@
 from steadyslide.quality.checks import checks, tables
+from steadyslide.quality.duplicates import Overlap
 from steadyslide.quality.suites import run_suites
 from steadyslide.settings.data import CheckSettings
 from steadyslide.tiles.cohort import TiledSlide
@@ -28,13 +29,13 @@ def slide(name, split, patient=None, sha256=None, **facts):
     )
 
 
-def complaints(folder, slides):
-    return run_suites(checks(CheckSettings()), tables(slides), folder)
+def complaints(folder, slides, duplicates=()):
+    return run_suites(checks(CheckSettings()), tables(slides, duplicates), folder)
 
 
 def test_a_sound_cohort_passes_and_gets_data_docs(tmp_path):
     found = complaints(tmp_path, [slide("a", "train"), slide("b", "val"), slide("c", "test")])
-    assert len(found) == 10
+    assert len(found) == 11
     assert not any(found.values())
     assert "patients" in (tmp_path / "index.html").read_text()
 
@@ -65,7 +66,8 @@ def test_each_check_can_fail_and_names_its_slide(tmp_path):
         slide("copy.svs", "val", sha256="same", classes=NO_TARGET),
         slide("resaved.png", "val", patient="P7", pixels_sha256="coarse.svs", classes=NO_TARGET),
     ]
-    found = {name: " ".join(lines) for name, lines in complaints(tmp_path, slides).items()}
+    listed = complaints(tmp_path, slides, [Overlap(0, 4, 1)])
+    found = {name: " ".join(lines) for name, lines in listed.items()}
     expected = {
         "slides.unmapped_classes": "doesn't know: Tumour, fold",
         "slides.outlines_outside": "shifted.svs has outlines outside the slide: outline 3",
@@ -74,6 +76,7 @@ def test_each_check_can_fail_and_names_its_slide(tmp_path):
         "slides.usable_tiles": "empty.svs gives 0 usable tiles",
         "patients.splits": "coarse.svs (train), resaved.png (val)",
         "images.splits": "empty.svs (train), copy.svs (val)",
+        "near_duplicates.matches": f"{hostile} (train) shows the same tissue as copy.svs (val)",
         "splits.labelled_tiles": "The test split has 0 labelled tiles",
         "splits.missing_classes": "The val split lacks a class: 60 other, 0 gland (copy.svs",
         "splits.rarest_class_share": "In the val split the rarest class is 0.0%",

@@ -68,7 +68,7 @@ def test_stored_tiles_are_the_slides_own_pixels_and_labels(tmp_path, entry):
         assert (store.pixels(0, row.position) == image[at]).all()
         assert ((store.labels(0, row.position) == 1) == target[at]).all()
     assert counts(slide)[0] == 80 * 110
-    assert len(list((tmp_path / "tiles" / slide.shard).iterdir())) == 4
+    assert len(list((tmp_path / "tiles" / slide.shard).iterdir())) == 5
 
 
 def test_only_new_work_is_done_and_stale_shards_go(tmp_path, entry):

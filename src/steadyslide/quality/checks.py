@@ -1,12 +1,14 @@
 """What must hold for a tiled cohort before anything trains on it."""
 
+import json
 from collections.abc import Sequence
 from dataclasses import dataclass
 
 import pandas as pd
 
-from steadyslide.cohort.splits import SPLITS
+from steadyslide.cohort.splits import SPLITS, describe_splits
 from steadyslide.errors import name_some
+from steadyslide.quality.duplicates import Overlap
 from steadyslide.settings.data import CheckSettings
 from steadyslide.tiles.cohort import TiledSlide
 
@@ -69,7 +71,8 @@ def checks(limits: CheckSettings) -> list[Check]:
             "splits",
             None,
             1,
-            "Patient {name} is in several splits: {slides}. Give all their slides one split.",
+            "Patient {name} is in several splits: {slides}. Give all their rows one split, or take "
+            "the odd ones out of the manifest.",
         ),
         Check(
             "images",
@@ -77,6 +80,15 @@ def checks(limits: CheckSettings) -> list[Check]:
             None,
             1,
             "The same image is in several splits: {slides}. Keep one of them in the manifest.",
+        ),
+        Check(
+            "near_duplicates",
+            "matches",
+            None,
+            0,
+            "{name} shows the same tissue as {others}. Give them one patient, or keep one of them "
+            "in the manifest. If you look and they differ, add {pair} to the list "
+            "validate.not_duplicates in params.yaml.",
         ),
         Check(
             "splits",
@@ -105,7 +117,7 @@ def checks(limits: CheckSettings) -> list[Check]:
     ]
 
 
-def tables(slides: Sequence[TiledSlide]) -> dict[str, pd.DataFrame]:
+def tables(slides: Sequence[TiledSlide], duplicates: Sequence[Overlap]) -> dict[str, pd.DataFrame]:
     """Return one row for each slide, patient, distinct image and split."""
     rows = pd.DataFrame(
         slide.model_dump(exclude={"facts"})
@@ -126,15 +138,37 @@ def tables(slides: Sequence[TiledSlide]) -> dict[str, pd.DataFrame]:
     joined = {name: pd.concat([part[name] for part in parts]) for name in parts[0]}
     return {
         "slides": rows.astype({"mpp": float}),  # native pixels have none, and are not held to it
+        "near_duplicates": _duplicates_table(slides, duplicates),
         **{name: table.drop_duplicates(ignore_index=True) for name, table in joined.items()},
     }
+
+
+def placed(slide: TiledSlide) -> str:
+    return f"{slide.name} ({describe_splits(slide.splits)})"
+
+
+def _duplicates_table(slides: Sequence[TiledSlide], duplicates: Sequence[Overlap]) -> pd.DataFrame:
+    matches: list[list[TiledSlide]] = [[] for _ in slides]
+    for first, second, _ in duplicates:
+        matches[first].append(slides[second])
+    return pd.DataFrame(
+        {
+            "name": placed(slide),
+            "matches": len(others),
+            "others": name_some(map(placed, others)),
+            "pair": json.dumps([one.name for one in (slide, *others)], ensure_ascii=False),
+        }
+        for slide, others in zip(slides, matches, strict=True)
+    )
 
 
 def _of_fold(rows: pd.DataFrame, fold: int, suffix: str) -> dict[str, pd.DataFrame]:
     rows = rows.assign(split=rows.splits.str[fold])
     rows["placed"] = rows["name"] + " (" + rows.split + ")"
     splits = (_split_row(name + suffix, rows, rows[rows.split == name]) for name in SPLITS)
-    images = [_spread(rows, rows.sha256, "name"), _spread(rows, rows.pixels_sha256, "name")]
+    # Blank images are all alike, and leak nothing.
+    keys = (key.where(rows.kept > 0, rows["name"]) for key in (rows.sha256, rows.pixels_sha256))
+    images = [_spread(rows, key, "name") for key in keys]
     return {
         "patients": _spread(rows, rows.patient, "patient"),
         "images": pd.concat(images),

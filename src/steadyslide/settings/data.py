@@ -1,6 +1,6 @@
 """How a cohort is split, cut into tiles and checked."""
 
-from typing import Literal, Self
+from typing import Annotated, Literal, Self
 
 from pydantic import Field, model_validator
 
@@ -11,7 +11,7 @@ USUAL_TEST_SHARE = 0.2
 
 
 class SplitSettings(Settings):
-    seed: int = Field(default=0, ge=0, description="Another seed deals the patients anew.")
+    seed: int = Field(default=0, ge=0, description="Another seed assigns the patients anew.")
     val: float = Field(
         default=0.2, ge=0, lt=1, description="Share of unassigned patients that validate."
     )
@@ -92,4 +92,7 @@ class CheckSettings(Settings):
     )
     max_mpp: float = Field(
         default=1.1, gt=0, description="Coarsest acceptable pixel size of a slide."
+    )
+    not_duplicates: list[Annotated[list[str], Field(min_length=2)]] = Field(
+        default=[], description="Lists of slides that were taken for near-duplicates, and are not."
     )

@@ -28,6 +28,7 @@ from steadyslide.slides.background import is_background
 from steadyslide.slides.slide import Slide, open_slide
 from steadyslide.slides.tissue import Tissue, find_tissue
 from steadyslide.tiles import shards
+from steadyslide.tiles.fingerprints import take_fingerprint
 from steadyslide.tiles.labels import load_labels
 
 FACTS = "facts.json"
@@ -86,6 +87,7 @@ def cut_slide(
                 pixel_file.write(block.pixels)
                 if label_file:
                     label_file.write(block.labels)
+        take_fingerprint(slide, tissue).save(folder)
     index = np.concatenate(indexes).view(np.recarray)
     is_kept = index.reason == b""
     index.position = np.where(is_kept, is_kept.cumsum(), 0) - 1

@@ -1,13 +1,19 @@
 """The stage `validate`."""
 
+import logging
 import shutil
+from collections.abc import Sequence
 
-from steadyslide.errors import CheckError
+from steadyslide.errors import CheckError, name_some
 from steadyslide.files import drafting, file_digest, write_json
 from steadyslide.pipeline.project import Project
-from steadyslide.quality.checks import checks, tables
+from steadyslide.quality.checks import checks, placed, tables
+from steadyslide.quality.duplicates import DUPLICATE_OVERLAP, Overlap, find_overlaps
 from steadyslide.quality.suites import run_suites
-from steadyslide.tiles.cohort import LISTING, read_listing
+from steadyslide.tiles.cohort import LISTING, TiledSlide, read_listing
+from steadyslide.tiles.fingerprints import Fingerprint
+
+logger = logging.getLogger(__name__)
 
 _SHOWN_PER_CHECK = 5
 
@@ -15,8 +21,10 @@ _SHOWN_PER_CHECK = 5
 def validate(project: Project) -> str:
     limits, docs = project.params.checks, project.reports / "data-docs"
     listing = project.require(project.tiles / LISTING)
+    slides = read_listing(project.tiles)
+    cohort = tables(slides, _near_duplicates(project, slides))
     with drafting(docs) as draft:
-        complaints = run_suites(checks(limits), tables(read_listing(project.tiles)), draft)
+        complaints = run_suites(checks(limits), cohort, draft)
         shutil.rmtree(docs, ignore_errors=True)
     passed = not any(complaints.values())
     # No times or limits in here: training is stale whenever this file changes.
@@ -31,3 +39,38 @@ def validate(project: Project) -> str:
             lines.append(f"The same holds for {len(found) - _SHOWN_PER_CHECK} more.")
     listed = "\n  ".join(lines)
     raise CheckError(f"The data checks failed:\n  {listed}\nAll of them are in {project.checks}.")
+
+
+def _near_duplicates(project: Project, slides: Sequence[TiledSlide]) -> list[Overlap]:
+    """Return those that lie across splits, and warn of images that only overlap."""
+
+    def load(number: int) -> Fingerprint:
+        try:
+            return Fingerprint.load(project.tiles / slides[number].shard)
+        except FileNotFoundError as error:
+            raise CheckError(
+                f"{error.filename} is missing. Run `dvc repro --force tile`, then `dvc repro`."
+            ) from error
+
+    waived = [set(names) for names in project.params.checks.not_duplicates]
+    duplicates, partial = [], []
+    for overlap in find_overlaps([tuple(slide.splits) for slide in slides], load):
+        first, second = slides[overlap.first], slides[overlap.second]
+        # Identical pixels have a check of their own, and glass leaks nothing.
+        if (
+            first.facts.pixels_sha256 == second.facts.pixels_sha256
+            or not (first.facts.kept and second.facts.kept)
+            or any({first.name, second.name} <= names for names in waived)
+        ):
+            continue
+        if overlap.share >= DUPLICATE_OVERLAP:
+            duplicates.append(overlap)
+        else:
+            partial.append(f"{placed(first)} and {placed(second)} by {overlap.share:.0%}")
+    if partial:
+        logger.warning(
+            "Some images overlap across splits, as neighbouring fields of one slide do: %s. "
+            "Give each pair one patient.",
+            name_some(partial),
+        )
+    return duplicates
