@@ -6,14 +6,12 @@ stages:
       - data
       - src/steadyslide/pipeline/stages/split.py
       - src/steadyslide/pipeline/project.py
-      - src/steadyslide/cohort
-      - src/steadyslide/labels
-      - src/steadyslide/annotations
-      - src/steadyslide/slides
-      - src/steadyslide/batch
+      - src/steadyslide/tasks
+      - src/steadyslide/models
+      - src/steadyslide/data
+      - src/steadyslide/io
       - src/steadyslide/settings
-      - src/steadyslide/files.py
-      - src/steadyslide/geometry.py
+      - src/steadyslide/core
     params: [folds, split]
     outs:
       - splits:
@@ -25,16 +23,13 @@ stages:
       - data
       - splits
       - src/steadyslide/pipeline/stages/tile.py
-      - src/steadyslide/tiles
       - src/steadyslide/pipeline/project.py
-      - src/steadyslide/cohort
-      - src/steadyslide/labels
-      - src/steadyslide/annotations
-      - src/steadyslide/slides
-      - src/steadyslide/batch
+      - src/steadyslide/tasks
+      - src/steadyslide/models
+      - src/steadyslide/data
+      - src/steadyslide/io
       - src/steadyslide/settings
-      - src/steadyslide/files.py
-      - src/steadyslide/geometry.py
+      - src/steadyslide/core
     params: [task, labels, tile]
     outs:
       - tiles:
@@ -45,17 +40,13 @@ stages:
     deps:
       - tiles/slides.json
       - src/steadyslide/pipeline/stages/validate.py
-      - src/steadyslide/quality
-      - src/steadyslide/tiles
       - src/steadyslide/pipeline/project.py
-      - src/steadyslide/cohort
-      - src/steadyslide/labels
-      - src/steadyslide/annotations
-      - src/steadyslide/slides
-      - src/steadyslide/batch
+      - src/steadyslide/tasks
+      - src/steadyslide/models
+      - src/steadyslide/data
+      - src/steadyslide/io
       - src/steadyslide/settings
-      - src/steadyslide/files.py
-      - src/steadyslide/geometry.py
+      - src/steadyslide/core
     params: [validate]
     outs:
       - reports/checks.json
@@ -72,24 +63,17 @@ stages:
         - src/steadyslide/pipeline/stages/train.py
         - src/steadyslide/pipeline/trainer.py
         - src/steadyslide/pipeline/weights.py
+        - src/steadyslide/training
         - src/steadyslide/tracking/credentials.py
         - src/steadyslide/tracking/runs.py
         - src/steadyslide/tracking/store.py
-        - src/steadyslide/training
-        - src/steadyslide/inference/bundle.py
-        - src/steadyslide/inference/card.py
-        - src/steadyslide/inference/logits.py
-        - src/steadyslide/tiles
-        - src/steadyslide/stains.py
         - src/steadyslide/pipeline/project.py
-        - src/steadyslide/cohort
-        - src/steadyslide/labels
-        - src/steadyslide/annotations
-        - src/steadyslide/slides
-        - src/steadyslide/batch
+        - src/steadyslide/tasks
+        - src/steadyslide/models
+        - src/steadyslide/data
+        - src/steadyslide/io
         - src/steadyslide/settings
-        - src/steadyslide/files.py
-        - src/steadyslide/geometry.py
+        - src/steadyslide/core
       params: [name, split, train, "runs.${key}"]
       outs:
         - models/trained/${key}
@@ -104,24 +88,20 @@ stages:
         - splits
         - models/trained/${key}
         - src/steadyslide/pipeline/stages/evaluate.py
+        - src/steadyslide/report/figures.py
         - src/steadyslide/tracking/credentials.py
         - src/steadyslide/tracking/runs.py
         - src/steadyslide/tracking/store.py
-        - src/steadyslide/report/figures.py
         - src/steadyslide/pipeline/scores.py
         - src/steadyslide/evaluation
         - src/steadyslide/inference
-        - src/steadyslide/tiles
-        - src/steadyslide/stains.py
         - src/steadyslide/pipeline/project.py
-        - src/steadyslide/cohort
-        - src/steadyslide/labels
-        - src/steadyslide/annotations
-        - src/steadyslide/slides
-        - src/steadyslide/batch
+        - src/steadyslide/tasks
+        - src/steadyslide/models
+        - src/steadyslide/data
+        - src/steadyslide/io
         - src/steadyslide/settings
-        - src/steadyslide/files.py
-        - src/steadyslide/geometry.py
+        - src/steadyslide/core
       params: [labels, split, tile, evaluate, "runs.${key}"]
       outs:
         - models/evaluated/${key}
@@ -137,17 +117,13 @@ stages:
       - src/steadyslide/pipeline/scores.py
       - src/steadyslide/evaluation
       - src/steadyslide/inference
-      - src/steadyslide/tiles
-      - src/steadyslide/stains.py
       - src/steadyslide/pipeline/project.py
-      - src/steadyslide/cohort
-      - src/steadyslide/labels
-      - src/steadyslide/annotations
-      - src/steadyslide/slides
-      - src/steadyslide/batch
+      - src/steadyslide/tasks
+      - src/steadyslide/models
+      - src/steadyslide/data
+      - src/steadyslide/io
       - src/steadyslide/settings
-      - src/steadyslide/files.py
-      - src/steadyslide/geometry.py
+      - src/steadyslide/core
     params: [task, labels, split, tile, evaluate]
     outs:
       - models/baseline
@@ -161,24 +137,17 @@ stages:
       - src/steadyslide/pipeline/stages/search.py
       - src/steadyslide/pipeline/trainer.py
       - src/steadyslide/pipeline/weights.py
+      - src/steadyslide/training
       - src/steadyslide/tracking/credentials.py
       - src/steadyslide/tracking/runs.py
       - src/steadyslide/tracking/store.py
-      - src/steadyslide/training
-      - src/steadyslide/inference/bundle.py
-      - src/steadyslide/inference/card.py
-      - src/steadyslide/inference/logits.py
-      - src/steadyslide/tiles
-      - src/steadyslide/stains.py
       - src/steadyslide/pipeline/project.py
-      - src/steadyslide/cohort
-      - src/steadyslide/labels
-      - src/steadyslide/annotations
-      - src/steadyslide/slides
-      - src/steadyslide/batch
+      - src/steadyslide/tasks
+      - src/steadyslide/models
+      - src/steadyslide/data
+      - src/steadyslide/io
       - src/steadyslide/settings
-      - src/steadyslide/files.py
-      - src/steadyslide/geometry.py
+      - src/steadyslide/core
     params: [name, split, train, search]
     outs:
       - reports/search.json
@@ -194,17 +163,13 @@ stages:
       - src/steadyslide/pipeline/scores.py
       - src/steadyslide/evaluation
       - src/steadyslide/inference
-      - src/steadyslide/tiles
-      - src/steadyslide/stains.py
       - src/steadyslide/pipeline/project.py
-      - src/steadyslide/cohort
-      - src/steadyslide/labels
-      - src/steadyslide/annotations
-      - src/steadyslide/slides
-      - src/steadyslide/batch
+      - src/steadyslide/tasks
+      - src/steadyslide/models
+      - src/steadyslide/data
+      - src/steadyslide/io
       - src/steadyslide/settings
-      - src/steadyslide/files.py
-      - src/steadyslide/geometry.py
+      - src/steadyslide/core
     params: [runs, evaluate]
     outs:
       - models/best
@@ -223,21 +188,16 @@ stages:
       - reports/search.json
       - src/steadyslide/pipeline/stages/report.py
       - src/steadyslide/report
-      - src/steadyslide/pages.py
       - src/steadyslide/pipeline/scores.py
       - src/steadyslide/evaluation
       - src/steadyslide/inference
-      - src/steadyslide/tiles
-      - src/steadyslide/stains.py
       - src/steadyslide/pipeline/project.py
-      - src/steadyslide/cohort
-      - src/steadyslide/labels
-      - src/steadyslide/annotations
-      - src/steadyslide/slides
-      - src/steadyslide/batch
+      - src/steadyslide/tasks
+      - src/steadyslide/models
+      - src/steadyslide/data
+      - src/steadyslide/io
       - src/steadyslide/settings
-      - src/steadyslide/files.py
-      - src/steadyslide/geometry.py
+      - src/steadyslide/core
     params: [evaluate]
     outs:
       - reports/index.html

@@ -13,13 +13,13 @@ import numpy as np
 import shapely
 import tifffile
 
-from steadyslide.annotations.geojson import write_geojson
-from steadyslide.annotations.ndpa import write_ndpa
-from steadyslide.annotations.shapes import Shape
-from steadyslide.geometry import Grid
+from steadyslide.core.geometry import Grid
+from steadyslide.io.annotations.geojson import write_geojson
+from steadyslide.io.annotations.ndpa import write_ndpa
+from steadyslide.io.annotations.shapes import Shape
 from steadyslide.settings.labels import LabelSettings
-from tests.annotations import files
-from tests.annotations.files import labels_of
+from tests.io.annotations import files
+from tests.io.annotations.files import labels_of
 
 COUNTS = (10_000, 100_000)
 SPACING = 100

@@ -10,11 +10,11 @@ from tempfile import TemporaryDirectory
 import numpy as np
 from PIL import Image, ImageOps
 
-from steadyslide.cohort.manifest import read_manifest
-from steadyslide.quality.duplicates import DUPLICATE_OVERLAP, find_overlaps
-from steadyslide.slides.slide import open_slide
-from steadyslide.slides.tissue import find_tissue
-from steadyslide.tiles.fingerprints import take_fingerprint
+from steadyslide.data.checks.duplicates import DUPLICATE_OVERLAP, find_overlaps
+from steadyslide.data.tiles.fingerprints import take_fingerprint
+from steadyslide.data.tissue.mask import find_tissue
+from steadyslide.io.manifests.manifest import read_manifest
+from steadyslide.io.slides.slide import open_slide
 
 DATA = Path(__file__).resolve().parents[2] / "shared/data"
 COPIED_PER_SET = 20

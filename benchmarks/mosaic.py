@@ -16,10 +16,10 @@ from PIL import Image
 from benchmarks.speed.comparison import segment
 from benchmarks.speed.pictures import DATA
 from benchmarks.speed.slides import FACTORS, write_svs
-from steadyslide.cohort.manifest import read_manifest
+from steadyslide.core.geometry import Box
 from steadyslide.evaluation.scoring import Scorer
-from steadyslide.geometry import Box
-from steadyslide.inference.bundle import load_bundle
+from steadyslide.io.manifests.manifest import read_manifest
+from steadyslide.models.bundle import load_bundle
 from steadyslide.settings.labels import LabelSettings
 from steadyslide.settings.params import Params
 from steadyslide.settings.training import RunSettings
@@ -44,7 +44,7 @@ class Mosaic:
         for corner, image in zip(corners, cycle(images)):
             self.image.paste(image, corner)
 
-    def pieces(self, factor, width, height, encode):
+    def components(self, factor, width, height, encode):
         level = self.image.reduce(factor)
         for y in range(0, level.height, height):
             boxes = [Box(x, y, width, height) for x in range(0, level.width, width)]

@@ -11,9 +11,9 @@ from tempfile import TemporaryDirectory
 
 import numpy as np
 
-from steadyslide.cohort.demo.cohort import write_demo
-from steadyslide.cohort.manifest import read_manifest
-from steadyslide.inference.bundle import load_bundle
+from steadyslide.data.demo.cohort import write_demo
+from steadyslide.io.manifests.manifest import read_manifest
+from steadyslide.models.bundle import load_bundle
 from tests.readouts.phantoms import lymphocytes, measure, strip
 from tests.readouts.real_cells import f_score, halves, score
 

@@ -10,8 +10,8 @@ from tempfile import TemporaryDirectory
 import numpy as np
 import shapely
 
-from steadyslide.cohort.demo.cohort import write_demo
-from steadyslide.cohort.manifest import read_manifest
+from steadyslide.data.demo.cohort import write_demo
+from steadyslide.io.manifests.manifest import read_manifest
 from tests.readouts.phantoms import arc, height_errors, measure, strip
 
 CASES = 8

@@ -11,15 +11,15 @@ from tempfile import TemporaryDirectory
 import numpy as np
 from PIL import Image
 
-from steadyslide.batch.folders import read_summary
-from steadyslide.batch.table import flatten
-from steadyslide.cohort.demo.cohort import write_demo
-from steadyslide.cohort.demo.ndpi import write_ndpi
-from steadyslide.cohort.manifest import read_manifest
+from steadyslide.data.demo.cohort import write_demo
+from steadyslide.data.demo.ndpi import write_ndpi
 from steadyslide.evaluation.stress import SIMULATIONS
+from steadyslide.io.manifests.manifest import read_manifest
+from steadyslide.io.results.folders import read_summary
+from steadyslide.io.results.table import flatten
+from steadyslide.io.slides.slide import open_slide
 from steadyslide.settings.labels import LabelSettings
 from steadyslide.settings.readouts import MeasureSettings, StainSettings
-from steadyslide.slides.slide import open_slide
 from tests.readouts.phantoms import measure
 from tests.readouts.real_cells import f_score, halves, score
 

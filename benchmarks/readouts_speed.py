@@ -14,9 +14,9 @@ from tempfile import TemporaryDirectory
 import numpy as np
 from PIL import Image
 
-from steadyslide.cohort.demo.cohort import write_demo
-from steadyslide.cohort.demo.ndpi import write_ndpi
-from steadyslide.slides.slide import open_slide
+from steadyslide.data.demo.cohort import write_demo
+from steadyslide.data.demo.ndpi import write_ndpi
+from steadyslide.io.slides.slide import open_slide
 
 SIDE = 12_288
 

@@ -19,10 +19,10 @@ import pandas as pd
 import shapely
 from ruamel.yaml import YAML
 
-from steadyslide.cohort.manifest import read_manifest
 from steadyslide.evaluation.evaluating import Evaluator
 from steadyslide.evaluation.summary import summarise
-from steadyslide.inference.bundle import load_bundle
+from steadyslide.io.manifests.manifest import read_manifest
+from steadyslide.models.bundle import load_bundle
 from steadyslide.pipeline.project import Project
 
 SHARED = Path(__file__).resolve().parents[2] / "shared" / "data"

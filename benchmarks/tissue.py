@@ -15,10 +15,10 @@ import numpy as np
 from PIL import Image
 from skimage.color import hed2rgb, rgb2hed
 
-from steadyslide.geometry import Grid, Mask, Pixels
-from steadyslide.slides.background import mode_range_proportion, sharpest_edge
-from steadyslide.slides.slide import Slide, open_slide
-from steadyslide.slides.tissue import find_tissue
+from steadyslide.core.geometry import Grid, Mask, Pixels
+from steadyslide.data.tissue.background import mode_range_proportion, sharpest_edge
+from steadyslide.data.tissue.mask import find_tissue
+from steadyslide.io.slides.slide import Slide, open_slide
 
 SHARED = Path(__file__).resolve().parents[2] / "shared"
 # no-mpp.svs is taken at its own pixels, so that the rule doesn't see an enlargement.

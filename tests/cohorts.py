@@ -6,7 +6,7 @@ import cv2
 import numpy as np
 from PIL import Image
 
-from steadyslide.cohort.draft import write_manifest
+from steadyslide.io.manifests.draft import write_manifest
 from steadyslide.pipeline.project import Project
 from tests.models import PINK, PURPLE
 

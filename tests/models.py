@@ -6,8 +6,8 @@ import cv2
 import numpy as np
 from onnx import TensorProto, helper, numpy_helper
 
-from steadyslide.inference.bundle import Bundle
-from steadyslide.inference.card import ModelCard, Window
+from steadyslide.models.bundle import Bundle
+from steadyslide.models.card import ModelCard, Window
 
 PURPLE, PINK, GLASS = (110, 60, 160), (230, 150, 190), (245, 245, 245)
 BROWN = (190, 120, 60)

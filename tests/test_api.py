@@ -7,8 +7,8 @@ from typer.testing import CliRunner
 
 import steadyslide
 from steadyslide.cli.app import app
+from tests.io.slides.made import write_svs
 from tests.models import purple_finder, scene
-from tests.slides.made import write_svs
 
 CONFLICT = "scan.svs states 0.499 µm/px, but --mpp is 1."
 

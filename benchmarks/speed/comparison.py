@@ -13,9 +13,9 @@ from benchmarks.speed.pictures import MPP
 from benchmarks.speed.processes import add_row, run, start_table
 from benchmarks.speed.projects import TILE, TILE_PARAMS, emptied, split_project, tile_classifier
 from benchmarks.speed.slides import slide
-from steadyslide.inference.bundle import load_bundle
-from steadyslide.slides.slide import open_slide
-from steadyslide.tiles import shards
+from steadyslide.data.tiles import shards
+from steadyslide.io.slides.slide import open_slide
+from steadyslide.models.bundle import load_bundle
 
 PEERS = Path(__file__).with_name("peers")
 # The slow comparisons take only the first two.

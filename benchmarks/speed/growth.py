@@ -7,7 +7,7 @@ from benchmarks.speed.limit import segment_limit
 from benchmarks.speed.processes import add_row, run, start_table
 from benchmarks.speed.projects import TILE_PARAMS, emptied, split_project
 from benchmarks.speed.slides import SIZES, slide
-from steadyslide.tiles.cohort import read_listing
+from steadyslide.data.tiles.cohort import read_listing
 
 TRAINING_SLIDES = 65
 HELD_OUT_SLIDES = 6  # in validation, and in test

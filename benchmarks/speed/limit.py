@@ -8,11 +8,11 @@ from functools import cache
 import numpy as np
 
 from benchmarks.speed.pictures import MPP
-from steadyslide.geometry import Grid
-from steadyslide.inference.bundle import load_bundle
-from steadyslide.slides.backends.openslide import open_with_openslide
-from steadyslide.slides.slide import open_slide
-from steadyslide.slides.tissue import find_tissue
+from steadyslide.core.geometry import Grid
+from steadyslide.data.tissue.mask import find_tissue
+from steadyslide.io.slides.backends.openslide import open_with_openslide
+from steadyslide.io.slides.slide import open_slide
+from steadyslide.models.bundle import load_bundle
 
 THREADS = 2
 _SHAPES = {

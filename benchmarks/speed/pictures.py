@@ -7,7 +7,7 @@ import numpy as np
 from PIL import Image
 
 from benchmarks.speed.processes import ROOT
-from steadyslide.geometry import Box
+from steadyslide.core.geometry import Box
 
 DATA = ROOT.parent / "shared/data/epithelium"
 MPP = 0.5
@@ -41,7 +41,7 @@ class Picture:
     layout: str
     first_image: int = 0
 
-    def pieces(self, factor, width, height, encode):
+    def components(self, factor, width, height, encode):
         """Yield each row of a level's encoded pieces. A piece that repeats is encoded once."""
         cell, period, encoded = CELL // factor, PERIOD // factor, {}
         cover = self._cover()

@@ -6,7 +6,7 @@ import shutil
 
 from benchmarks.speed.pictures import DATA, MPP
 from benchmarks.speed.processes import run
-from steadyslide.files import drafting
+from steadyslide.core.files import drafting
 
 TILE = 128
 TILE_PARAMS = {

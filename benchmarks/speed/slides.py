@@ -9,9 +9,9 @@ import tifffile
 from PIL import Image
 
 from benchmarks.speed.pictures import CELL, MPP, Picture
-from steadyslide.cohort.demo import ndpi
-from steadyslide.files import drafting, file_digest
-from steadyslide.slides.backends.jpeg import END, RESTARTS
+from steadyslide.core.files import drafting, file_digest
+from steadyslide.data.demo import ndpi
+from steadyslide.io.slides.backends.jpeg import END, RESTARTS
 
 # "large" has ten times the area of "base", within JPEG's limit of 65,500 px for an NDPI level.
 SIZES = {
@@ -47,7 +47,7 @@ def write_svs(path, picture, factors):
     with tifffile.TiffWriter(path, bigtiff=True) as tiff:
         for factor in factors:
             tiff.write(
-                chain.from_iterable(picture.pieces(factor, CELL, CELL, _jpeg)),
+                chain.from_iterable(picture.components(factor, CELL, CELL, _jpeg)),
                 shape=(picture.height // factor, picture.width // factor, 3),
                 dtype="uint8",
                 tile=(CELL, CELL),
@@ -77,7 +77,7 @@ def _intervals(pixels):
 def _append_level(file, picture, factor):
     """A level is one JPEG. Its restart intervals stand alone, so they can be put in any order."""
     width, height = picture.width // factor, picture.height // factor
-    rows = list(picture.pieces(factor, NDPI_INTERVAL // factor, CELL // factor, _intervals))
+    rows = list(picture.components(factor, NDPI_INTERVAL // factor, CELL // factor, _intervals))
     before, _, after = rows[0][0][0].partition(_FRAME)
     start = ndpi._append(file, before + _FRAME + struct.pack(">HH", height, width) + after[4:])
     offsets, markers = [], cycle(RESTARTS)

@@ -9,15 +9,15 @@ import keras
 import numpy as np
 import tensorflow as tf
 
+from steadyslide.data.patches.batches import Batches
+from steadyslide.data.patches.examples import Examples
+from steadyslide.data.patches.layout import Layout
+from steadyslide.data.tiles.cohort import read_listing
+from steadyslide.data.tiles.shards import TileStore
+from steadyslide.models.networks.building import build_network
 from steadyslide.pipeline.project import Project
-from steadyslide.tiles.cohort import read_listing
-from steadyslide.tiles.shards import TileStore
-from steadyslide.training.batches import Batches
 from steadyslide.training.fitting import Job, fit
-from steadyslide.training.layout import Layout
 from steadyslide.training.loss import StabilityModel, per_image_of_batch
-from steadyslide.training.networks.building import build_network
-from steadyslide.training.patches import Examples
 
 
 class NoDistortion:

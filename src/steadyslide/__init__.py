@@ -6,8 +6,8 @@ from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
     from steadyslide.api import inspect, measure, segment
-    from steadyslide.batch.results import Outcome
-    from steadyslide.errors import SteadyslideError
+    from steadyslide.core.errors import SteadyslideError
+    from steadyslide.io.results.batch import Outcome
 
 __version__ = "0.1.0"
 __all__ = ["Outcome", "SteadyslideError", "inspect", "measure", "segment"]
@@ -27,5 +27,5 @@ def __getattr__(name: str) -> object:
     if name not in __all__:
         raise AttributeError(f"module 'steadyslide' has no attribute {name!r}")
     return getattr(
-        import_module(".errors" if name == "SteadyslideError" else ".api", __name__), name
+        import_module(".core.errors" if name == "SteadyslideError" else ".api", __name__), name
     )

@@ -5,10 +5,10 @@ from os import PathLike
 from pathlib import Path
 from typing import Any, Literal
 
-from steadyslide.batch.results import Outcome
-from steadyslide.cohort.inputs import gather_inputs
-from steadyslide.inference.bundle import Bundle, load_bundle
-from steadyslide.slides.slide import require_one_mpp
+from steadyslide.io.manifests.inputs import gather_inputs
+from steadyslide.io.results.batch import Outcome
+from steadyslide.io.slides.slide import require_one_mpp
+from steadyslide.models.bundle import Bundle, load_bundle
 
 StrPath = str | PathLike[str]
 Inputs = StrPath | Sequence[StrPath]

@@ -10,10 +10,10 @@ import pytest
 import shapely
 from PIL import Image
 
-from steadyslide.files import file_digest
+from steadyslide.core.files import file_digest
 from tests.commands import free_port, kill, listens, run, started, steadyslide, wait_until
+from tests.io.slides.made import write_svs
 from tests.models import purple_finder, scene
-from tests.slides.made import write_svs
 
 SEGMENT = "segment", "slides", "--model", "model", "--out"
 SLIDES = 8

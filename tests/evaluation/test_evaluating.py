@@ -5,13 +5,13 @@ import pytest
 from PIL import Image
 from skimage.color import rgb2hed
 
-from steadyslide.batch.entry import Entry
-from steadyslide.errors import SettingsError
-from steadyslide.evaluation.darkness import Darkness
+from steadyslide.core.errors import SettingsError
+from steadyslide.core.geometry import Box
 from steadyslide.evaluation.evaluating import Evaluator
 from steadyslide.evaluation.stress import SIMULATIONS
 from steadyslide.evaluation.summary import summarise
-from steadyslide.geometry import Box
+from steadyslide.io.manifests.entry import Entry
+from steadyslide.models.darkness import Darkness
 from steadyslide.settings.params import Params
 from tests.models import purple_finder, scene
 

@@ -8,12 +8,12 @@ from sklearn.metrics import (
     roc_curve,
 )
 
-from steadyslide.errors import CheckError
-from steadyslide.evaluation import metrics
+from steadyslide.core import metrics
+from steadyslide.core.errors import CheckError
+from steadyslide.core.logits import sigmoid
 from steadyslide.evaluation.calibration import choose_threshold, fit_calibration
 from steadyslide.evaluation.tally import Tally
-from steadyslide.inference.card import Calibration
-from steadyslide.inference.logits import sigmoid
+from steadyslide.models.card import Calibration
 from steadyslide.settings.evaluation import EvaluateSettings
 
 RNG = np.random.default_rng(0)

@@ -3,9 +3,9 @@ import json
 
 import pytest
 
-from steadyslide.errors import BundleError
-from steadyslide.files import digest
-from steadyslide.inference.bundle import load_bundle
+from steadyslide.core.errors import BundleError
+from steadyslide.core.files import digest
+from steadyslide.models.bundle import load_bundle
 from tests.models import purple_finder
 
 WINDOW = purple_finder().card.window.model_dump()

@@ -10,14 +10,14 @@ import tifffile
 from PIL import Image
 
 import steadyslide
-from steadyslide.annotations.reading import read_annotation
-from steadyslide.cohort.demo.ndpi import write_ndpi
+from steadyslide.data.demo.ndpi import write_ndpi
+from steadyslide.io.annotations.reading import read_annotation
+from steadyslide.io.slides.slide import open_slide
 from steadyslide.settings.labels import LabelSettings
-from steadyslide.slides.slide import open_slide
-from tests.annotations.files import labels_of
 from tests.commands import run
+from tests.io.annotations.files import labels_of
+from tests.io.slides.made import damage, write_svs
 from tests.models import purple_finder, scene
-from tests.slides.made import damage, write_svs
 
 RING = shapely.Point(600, 480).buffer(240, 64) - shapely.Point(600, 480).buffer(120, 64)
 

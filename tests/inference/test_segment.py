@@ -3,14 +3,14 @@ import pytest
 from PIL import Image
 from scipy.ndimage import gaussian_filter
 
-from steadyslide.inference.cleaning import clean
-from steadyslide.inference.familiarity import profile, sample_windows, validated_ranges
+from steadyslide.data.tissue.mask import find_tissue
+from steadyslide.inference.out_of_domain import profile, sample_windows, validated_ranges
 from steadyslide.inference.predict import Predictor
 from steadyslide.inference.segment import segment_slide
+from steadyslide.io.slides.slide import open_slide
 from steadyslide.settings.data import BackgroundSettings
 from steadyslide.settings.evaluation import PostProcessing
-from steadyslide.slides.slide import open_slide
-from steadyslide.slides.tissue import find_tissue
+from steadyslide.tasks.decoding.cleaning import clean
 from tests.models import PURPLE, THREE, purple_finder, scene
 
 

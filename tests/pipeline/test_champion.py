@@ -4,12 +4,12 @@ from dataclasses import replace
 
 import pytest
 
-from steadyslide.inference.bundle import load_bundle
-from steadyslide.inference.card import Calibration, short_hashes
+from steadyslide.data.tiles.cohort import read_listing
+from steadyslide.models.bundle import load_bundle
+from steadyslide.models.card import Calibration, short_hashes
 from steadyslide.pipeline.champion import Challenge
 from steadyslide.pipeline.project import Project
 from steadyslide.pipeline.scores import METRICS, read_scores
-from steadyslide.tiles.cohort import read_listing
 from steadyslide.tracking.registry import Release
 from steadyslide.tracking.verdict import Verdict
 

@@ -10,7 +10,7 @@ import numpy as np
 import pytest
 from ruamel.yaml import YAML
 
-from steadyslide.inference.bundle import load_bundle
+from steadyslide.models.bundle import load_bundle
 from tests.commands import ROOT, free_port, listens, run, started, steadyslide, wait_until
 from tests.projects import NAME, client, read, runs_of, set_params, stages_run
 

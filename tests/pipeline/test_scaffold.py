@@ -5,14 +5,14 @@ import pytest
 from PIL import Image
 from ruamel.yaml import YAML
 
-from steadyslide.errors import SteadyslideError
-from steadyslide.files import file_digest
+from steadyslide.core.errors import SteadyslideError
+from steadyslide.core.files import file_digest
+from steadyslide.data.tiles.cohort import read_listing
 from steadyslide.pipeline.project import Project
 from steadyslide.pipeline.scaffold import init, project_files
 from steadyslide.pipeline.stages.split import split
 from steadyslide.pipeline.stages.tile import tile
 from steadyslide.pipeline.stages.validate import validate
-from steadyslide.tiles.cohort import read_listing
 from tests.cohorts import project_of, tissue, write_images
 from tests.commands import ROOT, run, steadyslide
 from tests.models import scene
@@ -31,7 +31,10 @@ def test_each_stage_depends_on_all_the_code_that_its_module_imports():
     for name, stage in stages.items():
         deps = [dep for dep in stage.get("do", stage)["deps"] if dep.startswith("src/")]
         modules = [dep[4:].removesuffix(".py").replace("/", ".") for dep in deps]
-        imported = graph.find_upstream_modules(modules[0]) - {"steadyslide", "steadyslide.errors"}
+        imported = graph.find_upstream_modules(modules[0]) - {
+            "steadyslide",
+            "steadyslide.core.errors",
+        }
         missed = {m for m in imported if not any(f"{m}.".startswith(f"{dep}.") for dep in modules)}
         assert missed == set(), name
 

@@ -6,8 +6,8 @@ import shutil
 import numpy as np
 import pytest
 
-from steadyslide.errors import ManifestError
-from steadyslide.files import file_digest
+from steadyslide.core.errors import ManifestError
+from steadyslide.core.files import file_digest
 from steadyslide.pipeline.stages.split import split
 from tests.cohorts import project_of, tissue, write_images
 

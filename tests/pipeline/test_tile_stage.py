@@ -3,11 +3,11 @@ import json
 import pytest
 from PIL import Image
 
-from steadyslide.errors import AnnotationError
+from steadyslide.core.errors import AnnotationError
 from steadyslide.pipeline.project import Project
 from steadyslide.pipeline.stages.split import split
 from steadyslide.pipeline.stages.tile import tile
-from tests.annotations.files import feature, geojson, square
+from tests.io.annotations.files import feature, geojson, square
 from tests.models import scene
 
 

@@ -1,12 +1,12 @@
 import h5py
 import numpy as np
 
+from steadyslide.data.tiles.cohort import read_listing
+from steadyslide.data.tiles.shards import PIXELS
 from steadyslide.pipeline.stages.split import split
 from steadyslide.pipeline.stages.tile import tile
 from steadyslide.pipeline.stages.train import train
 from steadyslide.pipeline.stages.validate import validate
-from steadyslide.tiles.cohort import read_listing
-from steadyslide.tiles.shards import PIXELS
 from tests.cohorts import project_of, write_images
 from tests.projects import read
 

@@ -2,7 +2,7 @@ import hashlib
 
 import pytest
 
-from steadyslide.errors import TrainingError
+from steadyslide.core.errors import TrainingError
 from steadyslide.pipeline.project import Project
 from steadyslide.pipeline.scaffold import project_files, recipes
 from steadyslide.pipeline.weights import start_weights

@@ -7,7 +7,7 @@ import cv2
 import numpy as np
 from PIL import Image
 
-from steadyslide.batch.entry import Entry
+from steadyslide.io.manifests.entry import Entry
 from steadyslide.readouts.measure import measure_slides
 
 BLUE, BROWN = np.array([0.65, 0.70, 0.29]), np.array([0.27, 0.57, 0.78])

@@ -7,7 +7,7 @@ import cv2
 import numpy as np
 from PIL import Image
 
-from steadyslide.cohort.manifest import read_manifest
+from steadyslide.io.manifests.manifest import read_manifest
 from steadyslide.readouts.measure import measure_slides
 
 

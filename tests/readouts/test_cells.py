@@ -6,8 +6,8 @@ from hypothesis.extra.numpy import arrays
 from scipy.spatial import KDTree
 from scipy.spatial.distance import pdist
 
+from steadyslide.core.morphology import peaks
 from steadyslide.settings.readouts import CellSettings, MeasureSettings
-from steadyslide.slides.morphology import peaks
 from tests.readouts.phantoms import lymphocytes, measure, strip
 from tests.readouts.real_cells import f_score, halves, points, score
 

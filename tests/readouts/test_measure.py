@@ -13,9 +13,9 @@ from typer.testing import CliRunner
 
 from steadyslide import api
 from steadyslide.cli.measure import measure as measure_command
-from steadyslide.errors import AnnotationError, OutputError, SettingsError
-from steadyslide.inference.bundle import Bundle
-from steadyslide.inference.card import ModelCard, Window
+from steadyslide.core.errors import AnnotationError, OutputError, SettingsError
+from steadyslide.models.bundle import Bundle
+from steadyslide.models.card import ModelCard, Window
 from steadyslide.readouts.measure import measure_slides
 from tests.browser import DESKTOP, NARROW, check_page
 from tests.readouts.phantoms import lymphocytes, measure, strip

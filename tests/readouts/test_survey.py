@@ -1,14 +1,14 @@
 import numpy as np
 import pytest
 
-from steadyslide.geometry import Box
+from steadyslide.core.geometry import Box
+from steadyslide.data.tissue.mask import find_tissue
+from steadyslide.io.slides.slide import Slide, open_slide
 from steadyslide.readouts.compartments import Compartment
 from steadyslide.readouts.p16 import read_p16
 from steadyslide.readouts.survey import Surveyor
 from steadyslide.settings.readouts import MeasureSettings
-from steadyslide.slides.slide import Slide, open_slide
-from steadyslide.slides.tissue import find_tissue
-from tests.annotations.files import labels_of
+from tests.io.annotations.files import labels_of
 from tests.readouts.phantoms import lymphocytes, strip
 
 SETTINGS = MeasureSettings()

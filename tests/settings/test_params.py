@@ -1,6 +1,6 @@
 import pytest
 
-from steadyslide.errors import SettingsError
+from steadyslide.core.errors import SettingsError
 from steadyslide.pipeline.scaffold import project_files, recipes
 from steadyslide.settings.base import load_settings
 from steadyslide.settings.params import Params

@@ -9,7 +9,7 @@ from http.server import BaseHTTPRequestHandler, HTTPServer
 import pytest
 
 import steadyslide
-from steadyslide.errors import TrackingError
+from steadyslide.core.errors import TrackingError
 from steadyslide.tracking.credentials import login_apart
 from steadyslide.tracking.runs import TrainingRecord, finished_run, training_run
 from steadyslide.tracking.store import connect

@@ -3,7 +3,7 @@ import shutil
 import pytest
 from sqlalchemy import Engine, event
 
-from steadyslide.errors import TrackingError
+from steadyslide.core.errors import TrackingError
 from steadyslide.tracking.store import connect
 
 

@@ -1,11 +1,11 @@
 import pytest
 from PIL import Image
 
-from steadyslide.batch.entry import Entry
+from steadyslide.data.tiles.cohort import Tiler, read_listing
+from steadyslide.data.tiles.shards import TileStore
+from steadyslide.io.manifests.entry import Entry
 from steadyslide.settings.data import TileSettings
 from steadyslide.settings.labels import LabelSettings
-from steadyslide.tiles.cohort import Tiler, read_listing
-from steadyslide.tiles.shards import TileStore
 from tests.models import scene
 
 

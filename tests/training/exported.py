@@ -2,8 +2,8 @@
 
 import hashlib
 
-from steadyslide.inference.bundle import Bundle
-from steadyslide.inference.card import ModelCard
+from steadyslide.models.bundle import Bundle
+from steadyslide.models.card import ModelCard
 from steadyslide.training.export import export_graph, window_of
 
 

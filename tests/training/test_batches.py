@@ -5,16 +5,16 @@ import numpy as np
 import pytest
 from PIL import Image
 
-from steadyslide.batch.entry import Entry
+from steadyslide.data.patches.batches import Batches
+from steadyslide.data.patches.examples import Examples
+from steadyslide.data.patches.layout import Layout
+from steadyslide.data.patches.pools import PoolFiller
+from steadyslide.data.tiles.cohort import Tiler, read_listing
+from steadyslide.data.tiles.shards import TileStore
+from steadyslide.io.manifests.entry import Entry
 from steadyslide.settings.data import TileSettings
 from steadyslide.settings.labels import LabelSettings
 from steadyslide.settings.training import TrainSettings
-from steadyslide.tiles.cohort import Tiler, read_listing
-from steadyslide.tiles.shards import TileStore
-from steadyslide.training.batches import Batches
-from steadyslide.training.layout import Layout
-from steadyslide.training.patches import Examples
-from steadyslide.training.pools import PoolFiller
 
 
 def examples(store, task, settings):

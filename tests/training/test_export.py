@@ -5,11 +5,11 @@ import keras
 import numpy as np
 import pytest
 
-from steadyslide.errors import TrainingError
+from steadyslide.core.errors import TrainingError
+from steadyslide.models.networks import building
 from steadyslide.pipeline.project import Project
 from steadyslide.pipeline.stages import train as stage
 from steadyslide.settings.training import Network
-from steadyslide.training.networks import building
 from tests.training.exported import bundle_of
 from tests.training.test_networks import built
 

@@ -6,13 +6,13 @@ import numpy as np
 import pytest
 import tensorflow as tf
 
-from steadyslide.errors import TrainingError
+from steadyslide.core.errors import TrainingError
+from steadyslide.data.patches.layout import Layout
+from steadyslide.models.networks.building import build_network, load_start_weights
 from steadyslide.settings.training import RunSettings, TrainSettings
 from steadyslide.training import fitting
 from steadyslide.training.export import require_exportable
 from steadyslide.training.fitting import Job, best_epoch, fit
-from steadyslide.training.layout import Layout
-from steadyslide.training.networks.building import build_network, load_start_weights
 from tests.commands import run
 from tests.models import scene
 from tests.training.exported import bundle_of

@@ -5,15 +5,15 @@ from PIL import Image
 from safetensors.numpy import save_file
 from scipy.ndimage import correlate, uniform_filter, zoom
 
-from steadyslide.errors import TrainingError
+from steadyslide.core.errors import TrainingError
+from steadyslide.data.patches.layout import Layout
+from steadyslide.data.tissue.mask import find_tissue
 from steadyslide.inference.predict import Predictor
+from steadyslide.io.slides.slide import open_slide
+from steadyslide.models.networks.alexnet import centre_on
+from steadyslide.models.networks.building import build_network, load_start_weights, reach
+from steadyslide.models.networks.local_norm import LocalNorm
 from steadyslide.settings.training import TrainSettings
-from steadyslide.slides.slide import open_slide
-from steadyslide.slides.tissue import find_tissue
-from steadyslide.training.layout import Layout
-from steadyslide.training.networks.alexnet import centre_on
-from steadyslide.training.networks.building import build_network, load_start_weights, reach
-from steadyslide.training.networks.local_norm import LocalNorm
 from tests.models import dotted
 from tests.training.exported import bundle_of
 

@@ -4,19 +4,19 @@ from PIL import Image
 from scipy.ndimage import distance_transform_edt
 from skimage.feature import graycomatrix, graycoprops
 
-from steadyslide.batch.entry import Entry
-from steadyslide.errors import TrainingError
+from steadyslide.core.errors import TrainingError
+from steadyslide.data.patches.batches import Batches
+from steadyslide.data.patches.examples import Examples
+from steadyslide.data.patches.layout import Layout
+from steadyslide.data.patches.pools import PoolFiller
+from steadyslide.data.patches.texture import co_occurrence_features
+from steadyslide.data.tiles.cohort import Tiler, read_listing
+from steadyslide.data.tiles.shards import TileStore
+from steadyslide.io.manifests.entry import Entry
 from steadyslide.settings.data import TileSettings
 from steadyslide.settings.labels import LabelSettings
 from steadyslide.settings.sampling import Sampler
 from steadyslide.settings.training import TrainSettings
-from steadyslide.tiles.cohort import Tiler, read_listing
-from steadyslide.tiles.shards import TileStore
-from steadyslide.training.batches import Batches
-from steadyslide.training.layout import Layout
-from steadyslide.training.patches import Examples
-from steadyslide.training.pools import PoolFiller
-from steadyslide.training.texture import co_occurrence_features
 from tests.models import dotted
 
 PAPER = {"network": "alexnet", "patch": 32}

@@ -5,8 +5,8 @@ import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 from safetensors.numpy import save_file
 
-from steadyslide.training.networks import resnet
-from steadyslide.training.networks.building import load_start_weights
+from steadyslide.models.networks import resnet
+from steadyslide.models.networks.building import load_start_weights
 
 
 def windows(planes, side, stride, fill):

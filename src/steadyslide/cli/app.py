@@ -11,9 +11,9 @@ from typing import Annotated
 import typer
 
 from steadyslide import __version__
-from steadyslide.batch.memory import keep_freed_memory
 from steadyslide.cli import measure, project, slides, stages
-from steadyslide.errors import SteadyslideError, describe_os_error
+from steadyslide.core.errors import SteadyslideError, describe_os_error
+from steadyslide.core.memory import keep_freed_memory
 from steadyslide.tracking.credentials import login_apart, without_password
 
 _EXTRAS = {

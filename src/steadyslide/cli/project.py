@@ -42,7 +42,7 @@ def demo(
     seed: Annotated[int, typer.Option(min=0, help="Another seed gives other patients.")] = 0,
 ) -> None:
     """Write the synthetic demo cohort."""
-    from steadyslide.cohort.demo.cohort import write_demo
+    from steadyslide.data.demo.cohort import write_demo
 
     write_demo(folder, seed)
     typer.echo(f"Wrote the synthetic demo cohort to {folder}.")
@@ -50,7 +50,7 @@ def demo(
 
 def results() -> None:
     """Print the test scores of every run, and where the report is."""
-    from steadyslide.evaluation.metrics import TITLES
+    from steadyslide.core.metrics import TITLES
     from steadyslide.pipeline.project import Project
 
     project = Project()

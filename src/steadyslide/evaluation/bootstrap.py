@@ -13,8 +13,8 @@ import numpy as np
 import pandas as pd
 from scipy.sparse import csr_array
 
-from steadyslide.evaluation import metrics
-from steadyslide.evaluation.metrics import BINS, Counts, Values
+from steadyslide.core import metrics
+from steadyslide.core.metrics import BINS, Counts, Values
 from steadyslide.evaluation.tally import histogram_count
 
 Metrics = dict[str, Any]

@@ -3,10 +3,10 @@
 import numpy as np
 from sklearn.linear_model import LogisticRegression
 
-from steadyslide.errors import CheckError
-from steadyslide.evaluation.metrics import CENTRES, EDGES, Counts, called, f1, ratio
-from steadyslide.inference.card import Calibration
-from steadyslide.inference.logits import sigmoid
+from steadyslide.core.errors import CheckError
+from steadyslide.core.logits import sigmoid
+from steadyslide.core.metrics import CENTRES, EDGES, Counts, called, f1, ratio
+from steadyslide.models.card import Calibration
 from steadyslide.settings.evaluation import EvaluateSettings
 
 _MIN_SLOPE = 0.05

@@ -9,10 +9,10 @@ from typing import Literal
 import numpy as np
 import pandas as pd
 
-from steadyslide.batch.entry import Entry
-from steadyslide.batch.jobs import in_threads
-from steadyslide.batch.progress import progress
-from steadyslide.errors import SettingsError
+from steadyslide.core.errors import SettingsError
+from steadyslide.core.files import digest
+from steadyslide.core.jobs import in_threads
+from steadyslide.core.progress import progress
 from steadyslide.evaluation.bootstrap import estimate, histograms
 from steadyslide.evaluation.calibration import choose_threshold, fit_calibration
 from steadyslide.evaluation.examples import Gallery, example_folder
@@ -20,12 +20,12 @@ from steadyslide.evaluation.scoring import Condition, Scorer
 from steadyslide.evaluation.stress import SIMULATIONS
 from steadyslide.evaluation.summary import result_metric
 from steadyslide.evaluation.tally import Score
-from steadyslide.files import digest
-from steadyslide.inference.bundle import Bundle
-from steadyslide.inference.card import Calibration
-from steadyslide.inference.detection import MIN_CANDIDATE
-from steadyslide.inference.familiarity import validated_ranges
+from steadyslide.inference.out_of_domain import validated_ranges
+from steadyslide.io.manifests.entry import Entry
+from steadyslide.models.bundle import Bundle
+from steadyslide.models.card import Calibration
 from steadyslide.settings.params import Params
+from steadyslide.tasks.decoding.detection import MIN_CANDIDATE
 
 _EXAMPLES_PER_DOMAIN = 2
 _HELD_SIMULATED = 0.9  # of the score on the same slides as they are

@@ -9,12 +9,12 @@ import numpy as np
 from numpy.typing import NDArray
 from PIL import Image
 
+from steadyslide.core.files import digest, drafting
+from steadyslide.core.geometry import Box, Pixels
+from steadyslide.data.labels.base import OTHER, UNLABELLED, Labels, is_target
 from steadyslide.evaluation.judges import true_points
-from steadyslide.files import digest, drafting
-from steadyslide.geometry import Box, Pixels
 from steadyslide.inference.pictures import tinted, with_classes, with_points
 from steadyslide.inference.predict import Prediction, Predictor
-from steadyslide.labels.base import OTHER, UNLABELLED, Labels, is_target
 
 # Whether a tile is a target, and whether it was called rightly.
 TILE_KINDS = {

@@ -9,17 +9,17 @@ import numpy as np
 import shapely
 from numpy.typing import NDArray
 
-from steadyslide.evaluation.matching import match_outlines, match_points
-from steadyslide.evaluation.metrics import histogram
+from steadyslide.core.geometry import Box, Pixels
+from steadyslide.core.logits import logit
+from steadyslide.core.matching import match_outlines, match_points
+from steadyslide.core.metrics import histogram
+from steadyslide.core.outlines import Geometries, trace_raster
+from steadyslide.core.raster import Raster
+from steadyslide.data.labels.base import OTHER, TARGET, UNLABELLED, Labels, is_target
+from steadyslide.data.labels.instances import borders
 from steadyslide.evaluation.tally import Tally
-from steadyslide.geometry import Box, Pixels
-from steadyslide.inference.logits import logit
-from steadyslide.inference.outlines import Geometries, trace_raster
 from steadyslide.inference.predict import Prediction, Predictor
-from steadyslide.inference.raster import Raster
 from steadyslide.inference.voting import Vote, cast_ballots
-from steadyslide.labels.base import OTHER, TARGET, UNLABELLED, Labels, is_target
-from steadyslide.labels.instances import borders
 
 _LEAST_SHARE = 1e-6
 
@@ -58,7 +58,7 @@ class ObjectJudge(CellJudge):
         labelled = labels != UNLABELLED
         whole = labelled.copy()
         if instances := self.truth.instances:
-            whole &= ~borders(instances(self.predictor.cells, block.grown(1)))[1:-1, 1:-1]
+            whole &= ~borders(instances(self.predictor.cells, block.expanded(1)))[1:-1, 1:-1]
         # Cut to a sparse example's own outline, any blot would match it.
         self._found.paste(block, result.classes * (labelled | self.truth.is_sparse))
         self._true.paste(block, labels * whole)

@@ -5,22 +5,22 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from steadyslide.batch.entry import Entry
+from steadyslide.core.geometry import Box, Pixels
+from steadyslide.core.logits import any_target
+from steadyslide.data.labels.base import UNLABELLED, Labels, is_target
+from steadyslide.data.labels.tiles import tile_classes
+from steadyslide.data.tiles.labels import load_labels
+from steadyslide.data.tissue.mask import find_tissue
 from steadyslide.evaluation.examples import Gallery
 from steadyslide.evaluation.judges import CellJudge, ObjectJudge, PointJudge, VoteJudge
 from steadyslide.evaluation.stress import Simulation
 from steadyslide.evaluation.tally import Score, Tally
-from steadyslide.geometry import Box, Pixels
-from steadyslide.inference.bundle import Bundle
-from steadyslide.inference.familiarity import out_of_domain, profile, sample_windows
-from steadyslide.inference.logits import any_target
+from steadyslide.inference.out_of_domain import out_of_domain, profile, sample_windows
 from steadyslide.inference.predict import Prediction, Predictor
-from steadyslide.labels.base import UNLABELLED, Labels, is_target
-from steadyslide.labels.tiles import tile_classes
+from steadyslide.io.manifests.entry import Entry
+from steadyslide.io.slides.slide import open_slide
+from steadyslide.models.bundle import Bundle
 from steadyslide.settings.params import Params
-from steadyslide.slides.slide import open_slide
-from steadyslide.slides.tissue import find_tissue
-from steadyslide.tiles.labels import load_labels
 
 
 @dataclass(frozen=True)

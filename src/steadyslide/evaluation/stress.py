@@ -10,9 +10,9 @@ from typing import Literal
 import cv2
 import numpy as np
 
-from steadyslide.geometry import Box, Pixels
+from steadyslide.core.geometry import Box, Pixels
+from steadyslide.core.stains import STAIN_MATRIX
 from steadyslide.settings.evaluation import Stress
-from steadyslide.stains import STAIN_MATRIX
 
 _DENSITY = -np.log(np.maximum(np.arange(256), 1) / 255).astype(np.float32)
 

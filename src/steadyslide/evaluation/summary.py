@@ -5,9 +5,9 @@ from collections.abc import Mapping
 import numpy as np
 import pandas as pd
 
-from steadyslide.evaluation import metrics
+from steadyslide.core import metrics
+from steadyslide.core.metrics import Counts, Values
 from steadyslide.evaluation.bootstrap import Metrics, confusions, estimate, histograms, number
-from steadyslide.evaluation.metrics import Counts, Values
 
 _SLIDES_AT_ONCE = 500
 

@@ -9,9 +9,9 @@ from typing import Any
 
 import numpy as np
 
-from steadyslide.evaluation.metrics import BINS, histogram
-from steadyslide.geometry import Floats, Pixels
-from steadyslide.inference.logits import any_target, logit, probabilities
+from steadyslide.core.geometry import Floats, Pixels
+from steadyslide.core.logits import any_target, logit, probabilities
+from steadyslide.core.metrics import BINS, histogram
 
 Score = dict[str, Any]  # one row of a table of scores
 

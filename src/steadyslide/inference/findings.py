@@ -6,12 +6,12 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from steadyslide.annotations.shapes import Shape
-from steadyslide.batch.folders import Summary
-from steadyslide.inference.card import ModelCard
 from steadyslide.inference.regions import area_name
 from steadyslide.inference.segment import Segmentation
-from steadyslide.slides.slide import Slide
+from steadyslide.io.annotations.shapes import Shape
+from steadyslide.io.results.folders import Summary
+from steadyslide.io.slides.slide import Slide
+from steadyslide.models.card import ModelCard
 
 
 @dataclass

@@ -9,10 +9,10 @@ import numpy as np
 import tifffile
 from numpy.typing import NDArray
 
-from steadyslide.geometry import Grid, Mask, Pixels
-from steadyslide.inference.raster import Raster
-from steadyslide.slides.slide import Slide
-from steadyslide.slides.tissue import Tissue
+from steadyslide.core.geometry import Grid, Mask, Pixels
+from steadyslide.core.raster import Raster
+from steadyslide.data.tissue.mask import Tissue
+from steadyslide.io.slides.slide import Slide
 
 TARGET_COLOUR = (0, 200, 140)  # stands out from haematoxylin, eosin and DAB alike
 _FURTHER_COLOURS = [(255, 200, 0), (0, 140, 255), (255, 80, 0), (0, 255, 255), (160, 255, 0)]

@@ -11,15 +11,15 @@ import cv2
 import numpy as np
 from numpy.typing import NDArray
 
-from steadyslide.geometry import Box, Floats, Grid, Mask, Pixels
-from steadyslide.inference.bundle import Bundle
-from steadyslide.inference.cleaning import clean, cleaning_reach
-from steadyslide.inference.detection import candidates, detection_reach, disc_mean
-from steadyslide.inference.logits import any_target, probabilities, sigmoid
-from steadyslide.slides.background import is_background
-from steadyslide.slides.morphology import mirrored
-from steadyslide.slides.slide import Slide
-from steadyslide.slides.tissue import Tissue
+from steadyslide.core.geometry import Box, Floats, Grid, Mask, Pixels
+from steadyslide.core.logits import any_target, probabilities, sigmoid
+from steadyslide.core.morphology import mirrored
+from steadyslide.data.tissue.background import is_background
+from steadyslide.data.tissue.mask import Tissue
+from steadyslide.io.slides.slide import Slide
+from steadyslide.models.bundle import Bundle
+from steadyslide.tasks.decoding.cleaning import clean, cleaning_reach
+from steadyslide.tasks.decoding.detection import candidates, detection_reach, disc_mean
 
 _TILE_BATCH = 8  # larger batches fall out of the processor's cache
 _NEVER = -15  # a logit
@@ -73,7 +73,7 @@ class Predictor:
         card, is_points = self.bundle.card, self.bundle.card.task == "points"
         after = card.post_processing, card.cell_um
         reach = detection_reach(*after) if is_points else cleaning_reach(*after)
-        area = block.grown(reach).clipped(self.cells.box)
+        area = block.expanded(reach).clipped(self.cells.box)
         logits = np.full((area.height, area.width, len(card.classes) - 1), -np.inf, np.float32)
         tissue = np.zeros(logits.shape[:2], bool)
         if self.may_hold_tissue(area):
@@ -116,9 +116,9 @@ class Predictor:
         wanted = Box(area.x + x, area.y + y, width, height)
         if wanted.is_empty:
             return
-        context = wanted.refined(window.cell).grown(window.halo).clipped(self.grid.box)
+        context = wanted.refined(window.cell).expanded(window.halo).clipped(self.grid.box)
         context = context.coarsened(window.align).refined(window.align)
-        fed = context.grown(window.margin)
+        fed = context.expanded(window.margin)
         inside = fed.clipped(self.grid.box)
         pixels = mirrored(self.read(inside), inside, fed)
         output = self.bundle.logits(pixels[None])[0]

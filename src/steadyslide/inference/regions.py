@@ -7,13 +7,13 @@ from typing import Any
 import numpy as np
 import shapely
 
-from steadyslide.annotations.shapes import Shape
-from steadyslide.inference.card import ModelCard
-from steadyslide.inference.outlines import Geometries, trace_raster
+from steadyslide.core.outlines import Geometries, trace_raster
+from steadyslide.core.raster import Raster
 from steadyslide.inference.pictures import class_colour
-from steadyslide.inference.raster import Raster
 from steadyslide.inference.segment import Segmentation, mask_values
-from steadyslide.slides.slide import Slide
+from steadyslide.io.annotations.shapes import Shape
+from steadyslide.io.slides.slide import Slide
+from steadyslide.models.card import ModelCard
 
 
 def area_name(card: ModelCard) -> str:

@@ -9,27 +9,27 @@ from typing import Literal, get_args
 
 from PIL import Image
 
-from steadyslide.annotations.faults import one_slides_file
-from steadyslide.annotations.geojson import write_geojson
-from steadyslide.annotations.ndpa import write_ndpa
-from steadyslide.batch.entry import Entry
-from steadyslide.batch.folders import Summary
-from steadyslide.batch.jobs import in_threads
-from steadyslide.batch.results import Batch, Outcome, process_slides
-from steadyslide.batch.table import write_lines
-from steadyslide.errors import SettingsError
-from steadyslide.files import file_digest
-from steadyslide.geometry import Pixels
-from steadyslide.inference.bundle import Bundle
-from steadyslide.inference.card import ModelCard
+from steadyslide.core.errors import SettingsError
+from steadyslide.core.files import file_digest
+from steadyslide.core.geometry import Pixels
+from steadyslide.core.jobs import in_threads
+from steadyslide.data.labels.regions import region_of_interest
+from steadyslide.data.tissue.mask import Tissue, find_tissue
 from steadyslide.inference.findings import Census, findings
 from steadyslide.inference.pictures import thumbnail, with_classes, with_points, write_pyramid
 from steadyslide.inference.regions import shapes_of
 from steadyslide.inference.segment import Segmentation, mask_values, segment_slide
-from steadyslide.labels.regions import region_of_interest
-from steadyslide.slides.files import slide_digest
-from steadyslide.slides.slide import Slide, fallback_mpp, open_slide
-from steadyslide.slides.tissue import Tissue, find_tissue
+from steadyslide.io.annotations.faults import one_slides_file
+from steadyslide.io.annotations.geojson import write_geojson
+from steadyslide.io.annotations.ndpa import write_ndpa
+from steadyslide.io.manifests.entry import Entry
+from steadyslide.io.results.batch import Batch, Outcome, process_slides
+from steadyslide.io.results.folders import Summary
+from steadyslide.io.results.table import write_lines
+from steadyslide.io.slides.files import slide_digest
+from steadyslide.io.slides.slide import Slide, fallback_mpp, open_slide
+from steadyslide.models.bundle import Bundle
+from steadyslide.models.card import ModelCard
 
 Export = Literal["geojson", "ndpa"]
 

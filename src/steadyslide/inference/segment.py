@@ -7,18 +7,18 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from steadyslide.batch.jobs import in_threads
-from steadyslide.batch.progress import progress
-from steadyslide.geometry import Box, Grid, Mask, Pixels
-from steadyslide.inference.bundle import Bundle
-from steadyslide.inference.card import ModelCard
-from steadyslide.inference.familiarity import out_of_domain
+from steadyslide.core.geometry import Box, Grid, Mask, Pixels
+from steadyslide.core.jobs import in_threads
+from steadyslide.core.progress import progress
+from steadyslide.core.raster import Raster
+from steadyslide.data.labels.base import TARGET, Labels
+from steadyslide.data.tissue.mask import Tissue
+from steadyslide.inference.out_of_domain import out_of_domain
 from steadyslide.inference.predict import Predictor
-from steadyslide.inference.raster import Raster
 from steadyslide.inference.voting import Ballots, Vote, cast_ballots
-from steadyslide.labels.base import TARGET, Labels
-from steadyslide.slides.slide import Slide
-from steadyslide.slides.tissue import Tissue
+from steadyslide.io.slides.slide import Slide
+from steadyslide.models.bundle import Bundle
+from steadyslide.models.card import ModelCard
 
 # A tile's class is drawn on finer cells, so that the map ends close to where the slide does.
 _TILE_MAP_CELL = 8

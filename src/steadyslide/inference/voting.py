@@ -6,8 +6,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from steadyslide.geometry import Box, Mask
-from steadyslide.inference.logits import probabilities
+from steadyslide.core.geometry import Box, Mask
+from steadyslide.core.logits import probabilities
 from steadyslide.inference.predict import Prediction, Predictor
 from steadyslide.settings.evaluation import PostProcessing
 

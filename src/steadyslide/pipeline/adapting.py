@@ -5,9 +5,9 @@ from pathlib import Path
 
 from ruamel.yaml import YAML
 
-from steadyslide.annotations.masks import RasterMask
-from steadyslide.annotations.reading import MASK, annotation_format
-from steadyslide.files import drafting
+from steadyslide.core.files import drafting
+from steadyslide.io.annotations.masks import RasterMask
+from steadyslide.io.annotations.reading import MASK, annotation_format
 
 _MASKS_LOOKED_AT = 20
 _LISTS = ("target", "other", "unlabelled")

@@ -7,15 +7,15 @@ from functools import cached_property
 import pandas as pd
 from ruamel.yaml import YAML
 
-from steadyslide.errors import name_some
+from steadyslide.core.errors import name_some
+from steadyslide.data.tiles.cohort import read_listing
 from steadyslide.evaluation.bootstrap import estimate
 from steadyslide.evaluation.evaluating import Evaluator
 from steadyslide.evaluation.summary import by_domain, collapses, result_metric, summarise
-from steadyslide.inference.bundle import Bundle
-from steadyslide.inference.card import ModelCard, short_hashes
+from steadyslide.models.bundle import Bundle
+from steadyslide.models.card import ModelCard, short_hashes
 from steadyslide.pipeline.project import Project
 from steadyslide.settings.labels import LabelSettings
-from steadyslide.tiles.cohort import read_listing
 from steadyslide.tracking.gate import Domains, check_collapses, check_drops, gated_domains
 from steadyslide.tracking.meaning import class_order, moved_names
 from steadyslide.tracking.registry import Release

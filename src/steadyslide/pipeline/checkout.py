@@ -6,8 +6,8 @@ from collections.abc import Mapping
 from dvc.exceptions import DvcException
 from dvc.repo import Repo
 
-from steadyslide.errors import OutputError, SteadyslideError
-from steadyslide.files import drafting
+from steadyslide.core.errors import OutputError, SteadyslideError
+from steadyslide.core.files import drafting
 from steadyslide.pipeline.project import STATE_FILES, Project
 from steadyslide.tracking import registry
 from steadyslide.tracking.store import connect

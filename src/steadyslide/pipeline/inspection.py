@@ -5,15 +5,15 @@ from contextlib import nullcontext
 from pathlib import Path
 from typing import Any
 
-from steadyslide.cohort.draft import OUTLINE_SUFFIXES
-from steadyslide.cohort.manifest import MANIFEST_SUFFIXES, find_manifest, read_manifest
-from steadyslide.errors import SettingsError, SteadyslideError
-from steadyslide.inference.bundle import CARD, GRAPH, Bundle, load_bundle
-from steadyslide.labels.description import describe_annotation
+from steadyslide.core.errors import SettingsError, SteadyslideError
+from steadyslide.data.labels.description import describe_annotation
+from steadyslide.io.manifests.draft import OUTLINE_SUFFIXES
+from steadyslide.io.manifests.manifest import MANIFEST_SUFFIXES, find_manifest, read_manifest
+from steadyslide.io.slides.slide import Slide, fallback_mpp, open_slide
+from steadyslide.models.bundle import CARD, GRAPH, Bundle, load_bundle
 from steadyslide.pipeline.project import Project
 from steadyslide.report.preview import draw_preview
 from steadyslide.settings.data import TileSettings
-from steadyslide.slides.slide import Slide, fallback_mpp, open_slide
 
 Description = dict[str, Any]
 

@@ -11,10 +11,10 @@ from typing import Any, NamedTuple
 from ruamel.yaml import YAML
 
 from steadyslide import __version__
-from steadyslide.batch.entry import Entry
-from steadyslide.cohort.manifest import MANIFEST_NAME, find_manifest
-from steadyslide.cohort.versioned import read_versioned
-from steadyslide.errors import SettingsError, SteadyslideError
+from steadyslide.core.errors import SettingsError, SteadyslideError
+from steadyslide.io.manifests.entry import Entry
+from steadyslide.io.manifests.manifest import MANIFEST_NAME, find_manifest
+from steadyslide.io.manifests.versioned import read_versioned
 from steadyslide.settings.base import load_settings
 from steadyslide.settings.params import Params
 

@@ -3,9 +3,9 @@
 from dvc.exceptions import DvcException
 from dvc.repo import Repo
 
-from steadyslide.errors import SteadyslideError
-from steadyslide.files import write_text
-from steadyslide.inference.bundle import Bundle, load_bundle
+from steadyslide.core.errors import SteadyslideError
+from steadyslide.core.files import write_text
+from steadyslide.models.bundle import Bundle, load_bundle
 from steadyslide.pipeline.champion import Challenge
 from steadyslide.pipeline.project import RECORD, STATE_FILES, Project
 from steadyslide.pipeline.scores import FIGURES, METRICS, read_scores

@@ -16,16 +16,16 @@ import jinja2
 from rich.filesize import decimal
 
 from steadyslide import __version__
-from steadyslide.cohort.demo.cohort import write_demo
-from steadyslide.cohort.draft import draft_manifest
-from steadyslide.cohort.manifest import find_manifest, require_files
-from steadyslide.cohort.versioned import point_at_copy, read_versioned
-from steadyslide.errors import OutputError, SettingsError, SteadyslideError, name_some
-from steadyslide.files import write_text
+from steadyslide.core.errors import OutputError, SettingsError, SteadyslideError, name_some
+from steadyslide.core.files import write_text
+from steadyslide.data.demo.cohort import write_demo
+from steadyslide.io.manifests.draft import draft_manifest
+from steadyslide.io.manifests.manifest import find_manifest, require_files
+from steadyslide.io.manifests.versioned import point_at_copy, read_versioned
+from steadyslide.io.slides.files import is_loop
+from steadyslide.io.slides.slide import require_one_mpp
 from steadyslide.pipeline.adapting import adapt_recipe
 from steadyslide.pipeline.project import VERSION_PIN, Project
-from steadyslide.slides.files import is_loop
-from steadyslide.slides.slide import require_one_mpp
 
 _RECIPES = Path(__file__).with_name("recipes")
 _TEMPLATES = jinja2.Environment(

@@ -4,7 +4,7 @@ from pathlib import Path
 
 import pandas as pd
 
-from steadyslide.files import drafting
+from steadyslide.core.files import drafting
 from steadyslide.pipeline.project import Project
 
 SCORES = "scores.parquet"

@@ -8,17 +8,17 @@ from importlib import import_module
 from pathlib import Path
 from typing import Any
 
-from steadyslide.errors import CheckError
-from steadyslide.files import code_digest, digest, file_digest
+from steadyslide.core.errors import CheckError
+from steadyslide.core.files import code_digest, digest, file_digest
+from steadyslide.data.patches.layout import Layout
+from steadyslide.data.tiles.cohort import LISTING, TiledSlide, read_listing
+from steadyslide.data.tiles.shards import TileStore
 from steadyslide.pipeline.project import Project
 from steadyslide.pipeline.weights import start_weights
 from steadyslide.settings.labels import name_key
 from steadyslide.settings.training import RunSettings, TrainSettings
-from steadyslide.tiles.cohort import LISTING, TiledSlide, read_listing
-from steadyslide.tiles.shards import TileStore
 from steadyslide.tracking.runs import TrainingRecord, training_run
 from steadyslide.tracking.store import Store
-from steadyslide.training.layout import Layout
 
 logger = logging.getLogger(__name__)
 
@@ -60,7 +60,7 @@ class Trainer:
             "train": settings.model_dump(exclude={"seeds"}),
             **params.model_dump(include={"folds", "tile", "split", "labels"}),
         }
-        code = code_digest("training")
+        code = code_digest("training", "models", "data/patches")
         record = TrainingRecord(
             experiment=params.name,
             name=label,

@@ -4,8 +4,8 @@ import logging
 import re
 from pathlib import Path
 
-from steadyslide.errors import TrainingError
-from steadyslide.files import file_digest
+from steadyslide.core.errors import TrainingError
+from steadyslide.core.files import file_digest
 from steadyslide.pipeline.project import Project
 from steadyslide.settings.training import TrainSettings
 

@@ -5,13 +5,13 @@ from collections.abc import Callable
 import cv2
 import numpy as np
 
-from steadyslide.geometry import Box, Grid, Mask, Pixels
-from steadyslide.inference.card import ModelCard
+from steadyslide.core.geometry import Box, Grid, Mask, Pixels
+from steadyslide.core.morphology import disc, peaks, square
 from steadyslide.inference.segment import Segmentation
+from steadyslide.models.card import ModelCard
 from steadyslide.readouts.chromogen import PER_DENSITY, Stains
-from steadyslide.readouts.filters import blur, square
+from steadyslide.readouts.filters import blur
 from steadyslide.settings.readouts import CellSettings
-from steadyslide.slides.morphology import disc, peaks
 
 CellFinder = Callable[[Grid, Box], Mask]
 

@@ -5,10 +5,9 @@ import shapely
 from shapely import Polygon
 from shapely.geometry.base import BaseGeometry
 
-from steadyslide.annotations.shapes import Vertices
-from steadyslide.geometry import Box, Grid, Pixels
-from steadyslide.inference.outlines import trace_raster
-from steadyslide.inference.raster import Raster
+from steadyslide.core.geometry import Box, Grid, Pixels, Points
+from steadyslide.core.outlines import trace_raster
+from steadyslide.core.raster import Raster
 from steadyslide.readouts.compartments import Compartment
 
 CHART_UM = 4
@@ -33,19 +32,19 @@ class Chart:
         corners = np.reshape(shape.bounds, (2, 2)) + np.array([[-reach_um], [reach_um]])
         return self._compartments.window(self._grid, _box_around(corners // CHART_UM))
 
-    def compartments_at(self, points: Vertices) -> Pixels:
+    def compartments_at(self, points: Points) -> Pixels:
         return self._sample(self._compartments, points)
 
-    def dab_at(self, points: Vertices) -> Pixels:
+    def dab_at(self, points: Points) -> Pixels:
         return self._sample(self._dab, points)
 
     def to_level0(self, shapes: list[BaseGeometry]) -> list[BaseGeometry]:
         return list(shapely.transform(np.array(shapes, object), self.points_to_level0))
 
-    def points_to_level0(self, points: Vertices) -> Vertices:
+    def points_to_level0(self, points: Points) -> Points:
         return points * (self._microns.scale_x, self._microns.scale_y)
 
-    def _sample(self, raster: Raster, points: Vertices) -> Pixels:
+    def _sample(self, raster: Raster, points: Points) -> Pixels:
         """Look up (n, k, 2) points that follow a line, so that each read is a small one."""
         values = []
         for start in range(0, len(points), _POINTS_PER_READ):
@@ -56,6 +55,6 @@ class Chart:
         return np.concatenate(values)
 
 
-def _box_around(cells: Vertices) -> Box:
+def _box_around(cells: Points) -> Box:
     first = cells.min(axis=0)
     return Box(*map(int, (*first, *(cells.max(axis=0) - first + 1))))

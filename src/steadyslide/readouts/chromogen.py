@@ -6,10 +6,10 @@ from dataclasses import dataclass
 import cv2
 import numpy as np
 
-from steadyslide.geometry import Floats, Mask, Pixels
+from steadyslide.core.geometry import Floats, Mask, Pixels
+from steadyslide.core.stains import optical_density, separate
 from steadyslide.readouts.filters import blur
 from steadyslide.settings.readouts import StainSettings
-from steadyslide.stains import optical_density, separate
 
 PER_DENSITY = 100  # planes count hundredths of optical density
 _STAINED = 0.08 * PER_DENSITY

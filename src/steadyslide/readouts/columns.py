@@ -9,8 +9,7 @@ from scipy.ndimage import find_objects, label, median_filter, uniform_filter1d
 from scipy.spatial import KDTree, Voronoi
 from shapely import LineString, Polygon
 
-from steadyslide.annotations.shapes import Vertices
-from steadyslide.geometry import Mask
+from steadyslide.core.geometry import Mask, Points
 from steadyslide.readouts.chart import Chart
 from steadyslide.readouts.compartments import Compartment
 from steadyslide.readouts.sides import (
@@ -37,7 +36,7 @@ _BLOCK_COLUMNS = 7  # heights are medians over this many, so that lone cells don
 class Run:
     """Neighbouring columns that can all be measured."""
 
-    middles: Vertices
+    middles: Points
     step_um: float
     thickness_um: Values
     stained_height: Values
@@ -46,7 +45,7 @@ class Run:
 
 def measure_columns(
     piece: Polygon, chart: Chart, settings: P16Settings
-) -> tuple[list[Run], list[Vertices]]:
+) -> tuple[list[Run], list[Points]]:
     """Return the runs of a piece, and the points of its mid-line that can't be measured."""
     if Compartment.GLASS not in chart.compartments_around(piece, GLASS_REACH_UM):
         return [], []
@@ -87,7 +86,7 @@ def measure_columns(
     return runs, unclear
 
 
-def _mid_lines(piece: Polygon, base: Vertices, surface: Vertices) -> list[LineString]:
+def _mid_lines(piece: Polygon, base: Points, surface: Points) -> list[LineString]:
     """Return the lines inside the piece that are as far from the base as from the surface."""
     points = np.concatenate([base, surface])
     centre, span = points.mean(axis=0), np.ptp(np.reshape(piece.bounds, (2, 2)), axis=0).max()

@@ -5,9 +5,9 @@ from enum import IntEnum
 import cv2
 import numpy as np
 
-from steadyslide.geometry import Mask, Pixels
+from steadyslide.core.geometry import Mask, Pixels
+from steadyslide.core.morphology import dilate
 from steadyslide.readouts.chromogen import PER_DENSITY
-from steadyslide.readouts.filters import grown
 
 _EDGE_UM = 12  # how far the tissue mask, made on an overview, may miss the true edge
 _GLASS = 0.03 * PER_DENSITY
@@ -34,7 +34,7 @@ MEASURED = {
 def find_glass(off_tissue: Mask, darkness: Pixels, epithelium: Mask) -> Mask:
     """Move the coarse mask's edge to where the pixels show it, and open the lumens it filled."""
     clear = cv2.medianBlur(darkness, 3) < _GLASS
-    near_edge = grown(off_tissue, _EDGE_UM) & grown(~off_tissue, _EDGE_UM)
+    near_edge = dilate(off_tissue, _EDGE_UM) & dilate(~off_tissue, _EDGE_UM)
     lumens = _wide(clear, _LUMEN_UM) & ~epithelium
     return np.where(near_edge, _wide(clear, _CLEFT_UM), off_tissue | lumens)
 
@@ -51,7 +51,7 @@ def assign(epithelium: Mask, band: Mask, glass: Mask, excluded: Mask) -> Pixels:
     codes[band] = Compartment.BAND
     # Tissue between glass and an outline that stops just short of it is not stroma.
     narrow = ~_wide(~(epithelium | glass), _RIM_UM)
-    codes[narrow & grown(epithelium, _RIM_UM) & grown(glass, _RIM_UM)] = Compartment.GLASS
+    codes[narrow & dilate(epithelium, _RIM_UM) & dilate(glass, _RIM_UM)] = Compartment.GLASS
     codes[epithelium] = Compartment.EPITHELIUM
     codes[glass] = Compartment.GLASS
     codes[excluded] = Compartment.EXCLUDED
@@ -59,4 +59,4 @@ def assign(epithelium: Mask, band: Mask, glass: Mask, excluded: Mask) -> Pixels:
 
 
 def _wide(mask: Mask, width: int) -> Mask:
-    return grown(~grown(~mask, width // 2), width // 2)
+    return dilate(~dilate(~mask, width // 2), width // 2)

@@ -3,7 +3,7 @@
 import numpy as np
 import shapely
 
-from steadyslide.annotations.shapes import Shape
+from steadyslide.io.annotations.shapes import Shape
 from steadyslide.readouts.compartments import MEASURED
 from steadyslide.readouts.readout import COLOURS, Readout
 from steadyslide.readouts.survey import Survey

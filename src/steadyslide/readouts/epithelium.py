@@ -4,19 +4,19 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from steadyslide.annotations.faults import one_slides_file, require_inside
-from steadyslide.batch.entry import Entry
-from steadyslide.batch.folders import Summary, read_summary
-from steadyslide.errors import AnnotationError, BundleError, name_some
-from steadyslide.files import file_digest
-from steadyslide.inference.bundle import CARD, GRAPH, Bundle, load_bundle
+from steadyslide.core.errors import AnnotationError, BundleError, name_some
+from steadyslide.core.files import file_digest
+from steadyslide.data.labels.base import LabelSource, Window
+from steadyslide.data.labels.regions import region_labels
+from steadyslide.data.tissue.mask import Tissue
 from steadyslide.inference.segment import segment_slide
-from steadyslide.labels.base import LabelSource, Window
-from steadyslide.labels.regions import region_labels
+from steadyslide.io.annotations.faults import one_slides_file, require_inside
+from steadyslide.io.manifests.entry import Entry
+from steadyslide.io.results.folders import Summary, read_summary
+from steadyslide.io.slides.files import slide_digest
+from steadyslide.io.slides.slide import Slide
+from steadyslide.models.bundle import CARD, GRAPH, Bundle, load_bundle
 from steadyslide.settings.labels import LabelSettings
-from steadyslide.slides.files import slide_digest
-from steadyslide.slides.slide import Slide
-from steadyslide.slides.tissue import Tissue
 
 _WAY_OUT = "Give --epithelium a model, an annotation file, or the --out folder of `segment`."
 

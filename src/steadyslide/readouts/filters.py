@@ -5,7 +5,7 @@ import math
 import cv2
 import numpy as np
 
-from steadyslide.geometry import Floats, Mask, Pixels
+from steadyslide.core.geometry import Floats, Pixels
 
 
 def blur(plane: Pixels, sigma: float) -> Floats:
@@ -14,11 +14,3 @@ def blur(plane: Pixels, sigma: float) -> Floats:
     kernel = np.round(256 * cv2.getGaussianKernel(2 * math.ceil(2.5 * sigma) + 1, sigma))
     kernel[len(kernel) // 2] += 256 - kernel.sum()
     return np.asarray(cv2.sepFilter2D(plane, cv2.CV_32F, kernel / 256, kernel / 256))
-
-
-def square(side: int) -> Pixels:
-    return np.ones((side, side), np.uint8)
-
-
-def grown(mask: Mask, reach: int) -> Mask:
-    return np.asarray(cv2.dilate(mask.view(np.uint8), square(2 * reach + 1))).view(bool)

@@ -7,17 +7,20 @@ from functools import partial
 from pathlib import Path
 from typing import get_args
 
-from steadyslide.annotations.faults import one_slides_file
-from steadyslide.annotations.geojson import write_geojson
-from steadyslide.batch.entry import Entry
-from steadyslide.batch.folders import Summary
-from steadyslide.batch.results import Batch, Outcome, process_slides
-from steadyslide.batch.table import write_table
-from steadyslide.errors import BundleError, SettingsError, SlideError
-from steadyslide.files import file_digest
-from steadyslide.inference.bundle import Bundle
+from steadyslide.core.errors import BundleError, SettingsError, SlideError
+from steadyslide.core.files import file_digest
+from steadyslide.data.labels.regions import region_of_interest
+from steadyslide.data.tissue.mask import find_tissue
 from steadyslide.inference.segment import segment_slide
-from steadyslide.labels.regions import region_of_interest
+from steadyslide.io.annotations.faults import one_slides_file
+from steadyslide.io.annotations.geojson import write_geojson
+from steadyslide.io.manifests.entry import Entry
+from steadyslide.io.results.batch import Batch, Outcome, process_slides
+from steadyslide.io.results.folders import Summary
+from steadyslide.io.results.table import write_table
+from steadyslide.io.slides.files import slide_digest
+from steadyslide.io.slides.slide import fallback_mpp, open_slide
+from steadyslide.models.bundle import Bundle
 from steadyslide.readouts.cells import cell_finder
 from steadyslide.readouts.compartments import Compartment
 from steadyslide.readouts.density import read_density
@@ -25,9 +28,6 @@ from steadyslide.readouts.epithelium import Source, choose_source
 from steadyslide.readouts.pages import require_own_index, write_index, write_page
 from steadyslide.readouts.survey import Survey, Surveyor
 from steadyslide.settings.readouts import Marker, MeasureSettings
-from steadyslide.slides.files import slide_digest
-from steadyslide.slides.slide import fallback_mpp, open_slide
-from steadyslide.slides.tissue import find_tissue
 
 _MAX_MPP_FOR_CELLS = 1.5
 _MAX_MPP_FOR_HEIGHT = 4

@@ -9,8 +9,9 @@ import shapely
 from shapely import Polygon
 from shapely.geometry.base import BaseGeometry
 
-from steadyslide.annotations.shapes import Shape, Vertices
-from steadyslide.batch.folders import Summary
+from steadyslide.core.geometry import Points
+from steadyslide.io.annotations.shapes import Shape
+from steadyslide.io.results.folders import Summary
 from steadyslide.readouts.chart import Chart
 from steadyslide.readouts.columns import Run, measure_columns
 from steadyslide.readouts.compartments import Compartment
@@ -78,7 +79,7 @@ def read_p16(survey: Survey, settings: P16Settings) -> Readout:
     return Readout(figures, shapes, middles, heights, warnings, list(_rows(runs, chart)))
 
 
-def _divide(piece: Polygon, runs: list[Run], unclear: list[Vertices]) -> Iterator[_Stretch]:
+def _divide(piece: Polygon, runs: list[Run], unclear: list[Points]) -> Iterator[_Stretch]:
     """Give each part of a piece to the nearest point of its mid-line."""
     middles = np.concatenate([*(run.middles for run in runs), *unclear])
     diagram = shapely.voronoi_polygons(shapely.multipoints(middles), extend_to=piece, ordered=True)

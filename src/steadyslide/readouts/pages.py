@@ -7,16 +7,16 @@ from pathlib import Path
 from jinja2 import Environment
 from PIL import Image
 
-from steadyslide.batch.folders import Summary
-from steadyslide.batch.results import Outcome
-from steadyslide.errors import OutputError
-from steadyslide.files import write_text
-from steadyslide.geometry import Pixels
-from steadyslide.pages import data_uri, page_templates
+from steadyslide.core.errors import OutputError
+from steadyslide.core.files import write_text
+from steadyslide.core.geometry import Pixels
+from steadyslide.core.pages import data_uri, page_templates
+from steadyslide.data.tissue.mask import Tissue
+from steadyslide.io.results.batch import Outcome
+from steadyslide.io.results.folders import Summary
+from steadyslide.io.slides.slide import Slide
 from steadyslide.readouts.pictures import draw_views
 from steadyslide.readouts.readout import COLOURS, Readout
-from steadyslide.slides.slide import Slide
-from steadyslide.slides.tissue import Tissue
 
 PAGE = "index.html"
 _THUMBNAIL = "thumbnail.jpg"

@@ -7,13 +7,12 @@ import cv2
 import numpy as np
 import shapely
 
-from steadyslide.annotations.shapes import Vertices
-from steadyslide.geometry import Box, Grid, Pixels
+from steadyslide.core.geometry import Box, Grid, Pixels, Points
+from steadyslide.core.rasterize import Rasterizer
+from steadyslide.data.tissue.mask import Tissue
 from steadyslide.inference.pictures import thumbnail, tinted
-from steadyslide.labels.rasterize import Rasterizer
+from steadyslide.io.slides.slide import Slide
 from steadyslide.readouts.readout import Readout
-from steadyslide.slides.slide import Slide
-from steadyslide.slides.tissue import Tissue
 
 _OVERVIEW_SIDE = 1400
 _CLOSE_UPS = 3
@@ -52,11 +51,11 @@ def draw_views(
     return overview, close_ups
 
 
-def _strongest(readout: Readout, field_um: float) -> list[Vertices]:
+def _strongest(readout: Readout, field_um: float) -> list[Points]:
     """Return the centres of the heaviest squares that hardly overlap."""
     squares, members = np.unique(readout.spots // (field_um / 2), axis=0, return_inverse=True)
     weights = np.bincount(members, readout.weights, len(squares))
-    centres: list[Vertices] = []
+    centres: list[Points] = []
     while len(centres) < _CLOSE_UPS and weights.any():
         best = weights.argmax()
         inside = members == best

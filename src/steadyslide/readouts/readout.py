@@ -5,8 +5,9 @@ from dataclasses import dataclass, field
 import numpy as np
 from numpy.typing import NDArray
 
-from steadyslide.annotations.shapes import Shape, Vertices
-from steadyslide.batch.folders import Summary
+from steadyslide.core.geometry import Points
+from steadyslide.io.annotations.shapes import Shape
+from steadyslide.io.results.folders import Summary
 
 # Okabe and Ito's palette for colour-blind readers, and a dark grey.
 COLOURS = {
@@ -25,7 +26,7 @@ COLOURS = {
 class Readout:
     figures: Summary
     shapes: list[Shape]
-    spots: Vertices  # in µm; the close-ups show where their weights add up most
+    spots: Points  # in µm; the close-ups show where their weights add up most
     weights: NDArray[np.float64]
     warnings: list[str]
     rows: list[dict[str, object]] = field(default_factory=list)  # for heights.csv

@@ -7,8 +7,7 @@ from scipy.ndimage import gaussian_filter1d
 from scipy.spatial import KDTree
 from shapely import LineString, Polygon
 
-from steadyslide.annotations.shapes import Vertices
-from steadyslide.geometry import Mask
+from steadyslide.core.geometry import Mask, Points
 from steadyslide.readouts.chart import Chart
 from steadyslide.readouts.compartments import Compartment
 
@@ -25,7 +24,7 @@ def without_small_holes(piece: Polygon) -> Polygon:
     return Polygon(piece.exterior, holes)
 
 
-def evenly_along(line: LineString) -> tuple[Vertices, float]:
+def evenly_along(line: LineString) -> tuple[Points, float]:
     """Return the centres of equal steps of about STEP_UM, and their length."""
     vertices = shapely.get_coordinates(line)
     run = np.r_[0, np.hypot(*np.diff(vertices, axis=0).T).cumsum()]
@@ -34,7 +33,7 @@ def evenly_along(line: LineString) -> tuple[Vertices, float]:
     return np.column_stack([np.interp(places, run, axis) for axis in vertices.T]), run[-1] / count
 
 
-def find_sides(piece: Polygon, chart: Chart, max_thickness_um: float) -> tuple[Vertices, Vertices]:
+def find_sides(piece: Polygon, chart: Chart, max_thickness_um: float) -> tuple[Points, Points]:
     """Return points on the base and on the surface, where each faces the other."""
     rings = [_ring(ring, chart) for ring in shapely.get_rings(shapely.orient_polygons(piece))]
     points, outward, sides = (np.concatenate(part) for part in zip(*rings, strict=True))
@@ -48,7 +47,7 @@ def find_sides(piece: Polygon, chart: Chart, max_thickness_um: float) -> tuple[V
     return points[facing & (sides == _BASE)], points[facing & (sides == _SURFACE)]
 
 
-def _ring(ring: LineString, chart: Chart) -> tuple[Vertices, Vertices, NDArray[np.int64]]:
+def _ring(ring: LineString, chart: Chart) -> tuple[Points, Points, NDArray[np.int64]]:
     """Return points around a ring, their outward directions, and what lies beyond each."""
     points, _ = evenly_along(ring)
     along = gaussian_filter1d(points, 1.5, axis=0, order=1, mode="wrap")
@@ -67,7 +66,7 @@ def _ring(ring: LineString, chart: Chart) -> tuple[Vertices, Vertices, NDArray[n
     return points, outward, sides
 
 
-def _runs_along(starts: Vertices, ends: Vertices) -> Mask:
+def _runs_along(starts: Points, ends: Points) -> Mask:
     """Mark rays that a shorter one cuts across: a cut end can face the base in a bend."""
     rays = np.asarray(shapely.linestrings(np.stack([starts, ends], axis=1)))
     lengths = shapely.length(rays)
@@ -80,8 +79,8 @@ def _runs_along(starts: Vertices, ends: Vertices) -> Mask:
 
 
 def _cross(
-    piece: Polygon, starts: Vertices, directions: Vertices, limit_um: float
-) -> tuple[Vertices, Mask]:
+    piece: Polygon, starts: Points, directions: Points, limit_um: float
+) -> tuple[Points, Mask]:
     """Return where each ray leaves the piece, and whether it does so within the limit."""
     shapely.prepare(piece)
     ends, inside = starts.copy(), np.ones(len(starts), bool)

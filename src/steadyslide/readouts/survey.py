@@ -8,20 +8,19 @@ from itertools import groupby
 import cv2
 import numpy as np
 
-from steadyslide.annotations.shapes import Vertices
-from steadyslide.batch.jobs import in_threads
-from steadyslide.batch.progress import progress
-from steadyslide.geometry import Box, Grid, Mask, Pixels
-from steadyslide.labels.base import TARGET, UNLABELLED, Labels, Window
+from steadyslide.core.geometry import Box, Grid, Mask, Pixels, Points
+from steadyslide.core.jobs import in_threads
+from steadyslide.core.progress import progress
+from steadyslide.core.stains import WHITE
+from steadyslide.data.labels.base import TARGET, UNLABELLED, Labels, Window
+from steadyslide.data.tissue.mask import Tissue
+from steadyslide.io.slides.slide import Slide
 from steadyslide.readouts import compartments
 from steadyslide.readouts.cells import CellFinder, detect_cells
 from steadyslide.readouts.chart import CHART_UM, Chart
 from steadyslide.readouts.chromogen import PER_DENSITY, Stains, unmix
 from steadyslide.readouts.compartments import MEASURED, Compartment
 from steadyslide.settings.readouts import Marker, MeasureSettings
-from steadyslide.slides.slide import Slide
-from steadyslide.slides.tissue import Tissue
-from steadyslide.stains import WHITE
 
 BLOCK_SIDE = 1024
 _HALO = 48  # more than the filters reach together
@@ -41,7 +40,7 @@ class Tally:
 class Survey:
     chart: Chart
     tally: Tally
-    cells: Vertices  # in µm, from the top left
+    cells: Points  # in µm, from the top left
     cell_compartments: Pixels
 
     def area_mm2(self, compartment: Compartment) -> float:
@@ -53,7 +52,7 @@ class _Block:
     box: Box
     layers: Pixels  # its part of the chart
     tally: Tally
-    cells: Vertices  # rows of x, y and compartment
+    cells: Points  # rows of x, y and compartment
 
 
 @dataclass(frozen=True)
@@ -100,11 +99,11 @@ class Surveyor:
     def _examine(self, box: Box) -> _Block:
         charted = box.coarsened(CHART_UM)
         layers = np.zeros((2, charted.height, charted.width), np.uint8)
-        if not self.tissue.touches(self.grid, box.grown(_HALO)):
+        if not self.tissue.touches(self.grid, box.expanded(_HALO)):
             layers[0] = Compartment.GLASS
             return _Block(box, layers, Tally((0,) * len(Compartment)), np.empty((0, 3)))
         whole = charted.refined(CHART_UM)
-        area = whole.grown(_HALO).clipped(self.grid.box)
+        area = whole.expanded(_HALO).clipped(self.grid.box)
         stains = unmix(self.slide.read(self.grid, area), self.white, self.settings.stains)
         core = box.within(area)
         codes = self._compartments(area, stains)[core]
@@ -132,7 +131,7 @@ class Surveyor:
 
     def _compartments(self, area: Box, stains: Stains) -> Pixels:
         band_um = 0 if self.marker == "p16" else self.settings.cells.band_um
-        wider = area.grown(math.ceil(band_um))
+        wider = area.expanded(math.ceil(band_um))
         labels = self.epithelium(self.grid, wider)
         epithelium, inner = labels == TARGET, area.within(wider)
         band = compartments.within_band(epithelium, band_um) if band_um else epithelium
@@ -146,7 +145,7 @@ class Surveyor:
 
     def _unreadable(self, area: Box) -> Mask:
         """Return what failed to decode: it reads as glass, and would pass for a surface."""
-        damaged = self.slide.unreadable_on(self.grid, area.grown(2)).view(np.uint8)
+        damaged = self.slide.unreadable_on(self.grid, area.expanded(2)).view(np.uint8)
         return np.asarray(cv2.dilate(damaged, np.ones((5, 5), np.uint8))[2:-2, 2:-2] > 0)
 
     def _cells(self, area: Box, stains: Stains) -> Mask:

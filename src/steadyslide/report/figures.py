@@ -13,11 +13,11 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from PIL import Image
 
-from steadyslide.evaluation import metrics
+from steadyslide.core import metrics
+from steadyslide.core.files import drafting
 from steadyslide.evaluation.bootstrap import confusions
 from steadyslide.evaluation.examples import example_folder
 from steadyslide.evaluation.summary import by_domain, pooled_histogram, roc_curve, slide_metrics
-from steadyslide.files import drafting
 
 Style = dict[str, Any]
 

@@ -11,17 +11,17 @@ from typing import Any
 import pandas as pd
 from matplotlib.axes import Axes
 
-from steadyslide.cohort.splits import SPLITS
+from steadyslide.core.metrics import TITLES
+from steadyslide.core.pages import data_uri, page_templates
+from steadyslide.data.splits.assignment import SPLITS
+from steadyslide.data.tiles.cohort import TiledSlide
 from steadyslide.evaluation.bootstrap import confusions
 from steadyslide.evaluation.examples import TILE_KINDS, example_folder
-from steadyslide.evaluation.metrics import TITLES
 from steadyslide.evaluation.summary import by_domain, moderate_domains, real_domains
-from steadyslide.inference.card import ModelCard
 from steadyslide.inference.pictures import class_colour
-from steadyslide.pages import data_uri, page_templates
+from steadyslide.models.card import ModelCard
 from steadyslide.report import figures
 from steadyslide.report.verdict import significance, verdict
-from steadyslide.tiles.cohort import TiledSlide
 
 _MIN_STEPS_IN_SWEEP = 3
 

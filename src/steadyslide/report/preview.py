@@ -8,17 +8,17 @@ import numpy as np
 import shapely
 from PIL import Image
 
-from steadyslide.annotations.reading import MASK, annotation_format, read_annotation
-from steadyslide.errors import OutputError
-from steadyslide.files import drafting
-from steadyslide.geometry import Grid, Pixels
+from steadyslide.core.errors import OutputError
+from steadyslide.core.files import drafting
+from steadyslide.core.geometry import Grid, Pixels
+from steadyslide.data.labels.base import TARGET
+from steadyslide.data.labels.marks import to_marks
+from steadyslide.data.labels.regions import region_of_interest
+from steadyslide.data.tissue.mask import Tissue, find_tissue
 from steadyslide.inference.pictures import TARGET_COLOUR, thumbnail, tinted
-from steadyslide.labels.base import TARGET
-from steadyslide.labels.marks import to_marks
-from steadyslide.labels.regions import region_of_interest
+from steadyslide.io.annotations.reading import MASK, annotation_format, read_annotation
+from steadyslide.io.slides.slide import Slide
 from steadyslide.settings.data import TileSettings
-from steadyslide.slides.slide import Slide
-from steadyslide.slides.tissue import Tissue, find_tissue
 
 _TISSUE_COLOUR = (0, 114, 178)
 _REVIEWED_COLOUR = (230, 120, 0)

@@ -3,8 +3,8 @@
 from collections.abc import Mapping, Sequence
 from typing import Any
 
+from steadyslide.core.metrics import TITLES
 from steadyslide.evaluation.bootstrap import MIN_PATIENTS, Metrics
-from steadyslide.evaluation.metrics import TITLES
 from steadyslide.evaluation.selection import TUTORIAL
 from steadyslide.evaluation.summary import collapses, moderate_domains, real_domains
 

@@ -8,7 +8,7 @@ from pydantic import BaseModel, ConfigDict, ValidationError
 from ruamel.yaml import YAML
 from ruamel.yaml.error import YAMLError
 
-from steadyslide.errors import SettingsError
+from steadyslide.core.errors import SettingsError
 
 
 class Settings(BaseModel):

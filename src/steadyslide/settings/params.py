@@ -4,7 +4,7 @@ from typing import Annotated, Any, Self
 
 from pydantic import Field, ValidationError, model_validator
 
-from steadyslide.errors import SettingsError
+from steadyslide.core.errors import SettingsError
 from steadyslide.settings.base import S, Settings
 from steadyslide.settings.data import CheckSettings, SplitSettings, Task, TileSettings
 from steadyslide.settings.evaluation import EvaluateSettings, GateSettings, PostProcessing

@@ -5,16 +5,13 @@ from typing import Annotated, Literal, Self
 import numpy as np
 from pydantic import Field, model_validator
 
+from steadyslide.core.stains import DAB_DENSITY, HAEMATOXYLIN_DENSITY
 from steadyslide.settings.base import Settings
 from steadyslide.settings.labels import LabelSettings
 
 Marker = Literal["p16", "cd3", "cd8"]
 Vector = Annotated[list[Annotated[float, Field(ge=0)]], Field(min_length=3, max_length=3)]
 Colour = Annotated[list[Annotated[float, Field(gt=1, le=255)]], Field(min_length=3, max_length=3)]
-
-# Ruifrok and Johnston's, in base 10.
-HAEMATOXYLIN_DENSITY = [0.650, 0.704, 0.286]
-DAB_DENSITY = [0.268, 0.570, 0.776]
 
 _MIN_SINE = 0.15  # of the angle between two stains; closer ones turn noise into stain
 

@@ -4,9 +4,9 @@ from collections.abc import Collection, Iterator, Mapping, Sequence
 
 import numpy as np
 
-from steadyslide.evaluation import metrics
+from steadyslide.core import metrics
+from steadyslide.core.metrics import TITLES
 from steadyslide.evaluation.bootstrap import MIN_PATIENTS, Estimate, Metrics
-from steadyslide.evaluation.metrics import TITLES
 from steadyslide.evaluation.summary import collapses, real_domains, result_metric
 from steadyslide.settings.evaluation import GateSettings
 from steadyslide.tracking.verdict import Finding

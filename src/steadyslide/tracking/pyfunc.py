@@ -7,8 +7,8 @@ import numpy as np
 from mlflow.models import set_model
 from mlflow.pyfunc import PythonModel
 
-from steadyslide.inference.bundle import load_bundle
-from steadyslide.inference.logits import probabilities
+from steadyslide.core.logits import probabilities
+from steadyslide.models.bundle import load_bundle
 
 
 class TissueModel(PythonModel):  # type: ignore[misc]

@@ -17,8 +17,8 @@ from mlflow.store.artifact.utils.models import get_model_name_and_version
 from mlflow.types import Schema, TensorSpec
 
 import steadyslide
-from steadyslide.errors import TrackingError
-from steadyslide.inference.bundle import CARD, Bundle, load_bundle
+from steadyslide.core.errors import TrackingError
+from steadyslide.models.bundle import CARD, Bundle, load_bundle
 from steadyslide.tracking.store import Store
 from steadyslide.tracking.verdict import VERDICT
 

@@ -12,8 +12,8 @@ from filelock import FileLock
 from mlflow.exceptions import MlflowException
 from sqlalchemy.exc import SQLAlchemyError
 
-from steadyslide.errors import TrackingError
-from steadyslide.files import write_text
+from steadyslide.core.errors import TrackingError
+from steadyslide.core.files import write_text
 from steadyslide.tracking.credentials import without_password
 
 _DATABASE = "mlflow.db"

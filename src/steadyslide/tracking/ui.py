@@ -11,7 +11,7 @@ from pathlib import Path
 
 import psutil
 
-from steadyslide.errors import TrackingError
+from steadyslide.core.errors import TrackingError
 from steadyslide.tracking.credentials import without_password
 from steadyslide.tracking.runs import close_dead_runs
 from steadyslide.tracking.store import Store, connect

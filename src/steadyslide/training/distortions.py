@@ -11,8 +11,8 @@ import numpy as np
 from keras import ops
 from numpy.typing import NDArray
 
+from steadyslide.core.stains import STAIN_MATRIX
 from steadyslide.settings.training import Property, RunSettings
-from steadyslide.stains import STAIN_MATRIX
 
 Tensor = Any
 Draws = dict[str, NDArray[Any]]

@@ -4,11 +4,11 @@ import keras
 import numpy as np
 import onnxruntime
 
-from steadyslide.errors import TrainingError
-from steadyslide.inference.card import Window
+from steadyslide.core.errors import TrainingError
+from steadyslide.data.patches.layout import Layout
+from steadyslide.models.card import Window
+from steadyslide.models.networks.building import block_side, build_network, reach
 from steadyslide.settings.training import TrainSettings
-from steadyslide.training.layout import Layout
-from steadyslide.training.networks.building import block_side, build_network, reach
 
 _OPSET = 17
 

@@ -14,21 +14,21 @@ from typing import Any
 import keras
 import numpy as np
 
-from steadyslide.batch.memory import keep_freed_memory
-from steadyslide.batch.progress import progress
-from steadyslide.errors import TrainingError
-from steadyslide.files import drafting, write_json
+from steadyslide.core.errors import TrainingError
+from steadyslide.core.files import drafting, write_json
+from steadyslide.core.memory import keep_freed_memory
+from steadyslide.core.progress import progress
+from steadyslide.data.patches.batches import Batches
+from steadyslide.data.patches.examples import Examples
+from steadyslide.data.patches.layout import Layout
+from steadyslide.data.patches.pools import Places, PoolFiller
+from steadyslide.data.tiles.shards import TileStore
+from steadyslide.models.networks.alexnet import centre_on
+from steadyslide.models.networks.building import build_network, load_start_weights
 from steadyslide.settings.training import RunSettings, TrainSettings
-from steadyslide.tiles.shards import TileStore
-from steadyslide.training.batches import Batches
 from steadyslide.training.distortions import Distorter
-from steadyslide.training.layout import Layout
 from steadyslide.training.loss import StabilityModel, per_image_of_batch
-from steadyslide.training.networks.alexnet import centre_on
-from steadyslide.training.networks.building import build_network, load_start_weights
 from steadyslide.training.optimizers import l2_weight, optimizer
-from steadyslide.training.patches import Examples
-from steadyslide.training.pools import Places, PoolFiller
 from steadyslide.training.probing import target_probability, validation_bce
 
 Epoch = dict[str, float]  # epoch, steps, seconds, loss and val_bce

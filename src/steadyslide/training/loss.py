@@ -6,7 +6,7 @@ import keras
 import numpy as np
 from keras import ops
 
-from steadyslide.geometry import Floats
+from steadyslide.core.geometry import Floats
 from steadyslide.settings.training import RunSettings
 from steadyslide.training.distortions import Distorter
 

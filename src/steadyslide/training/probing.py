@@ -6,11 +6,11 @@ import cv2
 import keras
 import numpy as np
 
-from steadyslide.geometry import Floats, Pixels
-from steadyslide.inference.logits import any_target, sigmoid
-from steadyslide.training.layout import Layout
+from steadyslide.core.geometry import Floats, Pixels
+from steadyslide.core.logits import any_target, sigmoid
+from steadyslide.data.patches.examples import Examples
+from steadyslide.data.patches.layout import Layout
 from steadyslide.training.loss import cross_entropy
-from steadyslide.training.patches import Examples
 
 _PIXELS_AT_ONCE = 2**20
 

@@ -2,10 +2,10 @@
 
 import pandas as pd
 
-from steadyslide.evaluation.darkness import Darkness
+from steadyslide.core.metrics import TITLES
 from steadyslide.evaluation.evaluating import Evaluator
-from steadyslide.evaluation.metrics import TITLES
 from steadyslide.evaluation.selection import worst_validation_score
+from steadyslide.models.darkness import Darkness
 from steadyslide.pipeline.project import Project
 from steadyslide.pipeline.scores import write_scores
 

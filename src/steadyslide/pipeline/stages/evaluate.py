@@ -6,14 +6,14 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from steadyslide.batch.table import write_table
-from steadyslide.evaluation import metrics
+from steadyslide.core import metrics
+from steadyslide.core.files import write_json
 from steadyslide.evaluation.evaluating import Evaluator
 from steadyslide.evaluation.selection import worst_validation_score
 from steadyslide.evaluation.summary import roc_curve, slide_metrics, summarise
-from steadyslide.files import write_json
-from steadyslide.inference.bundle import CARD, GRAPH, load_bundle
-from steadyslide.inference.card import FORMAT_VERSION
+from steadyslide.io.results.table import write_table
+from steadyslide.models.bundle import CARD, GRAPH, load_bundle
+from steadyslide.models.card import FORMAT_VERSION
 from steadyslide.pipeline.project import RECORD, Project
 from steadyslide.pipeline.scores import EXAMPLES, FIGURES, METRICS, write_scores
 from steadyslide.report.figures import write_run_figures

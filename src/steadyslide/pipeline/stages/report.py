@@ -1,11 +1,11 @@
 """The stage `report`."""
 
-from steadyslide.files import write_text
-from steadyslide.inference.bundle import load_bundle
+from steadyslide.core.files import write_text
+from steadyslide.data.tiles.cohort import read_listing
+from steadyslide.models.bundle import load_bundle
 from steadyslide.pipeline.project import RECORD, Project
 from steadyslide.pipeline.scores import EXAMPLES, scores_by_run
 from steadyslide.report.page import Study, render_report
-from steadyslide.tiles.cohort import read_listing
 
 
 def report(project: Project) -> str:

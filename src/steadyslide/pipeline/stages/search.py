@@ -3,7 +3,7 @@
 import shutil
 from typing import Any
 
-from steadyslide.files import write_json
+from steadyslide.core.files import write_json
 from steadyslide.pipeline.project import Project
 from steadyslide.settings.training import RunSettings
 

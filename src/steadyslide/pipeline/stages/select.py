@@ -2,8 +2,9 @@
 
 import pandas as pd
 
+from steadyslide.core.files import write_json
+from steadyslide.core.metrics import TITLES
 from steadyslide.evaluation.bootstrap import Metrics
-from steadyslide.evaluation.metrics import TITLES
 from steadyslide.evaluation.selection import (
     TUTORIAL,
     choose,
@@ -12,8 +13,7 @@ from steadyslide.evaluation.selection import (
     worst_validation_score,
 )
 from steadyslide.evaluation.summary import cross_validation, summarise
-from steadyslide.files import write_json
-from steadyslide.inference.bundle import load_bundle
+from steadyslide.models.bundle import load_bundle
 from steadyslide.pipeline.former_runs import remove_former_runs
 from steadyslide.pipeline.project import RECORD, Project
 from steadyslide.pipeline.scores import METRICS, read_scores, scores_by_run

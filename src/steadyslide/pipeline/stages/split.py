@@ -5,15 +5,15 @@ from collections import Counter
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-from steadyslide.batch.entry import Entry
-from steadyslide.batch.table import write_table
-from steadyslide.cohort.history import History, Record
-from steadyslide.cohort.manifest import require_files
-from steadyslide.cohort.splits import SPLITS, assign, by_patient
-from steadyslide.cohort.versioned import read_versioned
-from steadyslide.files import write_json
+from steadyslide.core.files import write_json
+from steadyslide.data.splits.assignment import SPLITS, assign, by_patient
+from steadyslide.data.splits.history import History, Record
+from steadyslide.io.manifests.entry import Entry
+from steadyslide.io.manifests.manifest import require_files
+from steadyslide.io.manifests.versioned import read_versioned
+from steadyslide.io.results.table import write_table
+from steadyslide.io.slides.files import sampled_digest, slide_digest
 from steadyslide.pipeline.project import Project
-from steadyslide.slides.files import sampled_digest, slide_digest
 
 logger = logging.getLogger(__name__)
 

@@ -2,9 +2,9 @@
 
 from collections import Counter
 
-from steadyslide.errors import AnnotationError
+from steadyslide.core.errors import AnnotationError
+from steadyslide.data.tiles.cohort import Tiler, read_listing
 from steadyslide.pipeline.project import Project
-from steadyslide.tiles.cohort import Tiler, read_listing
 
 
 def tile(project: Project, scheduler: str | None = None) -> str:

@@ -5,13 +5,13 @@ import logging
 import shutil
 from collections.abc import Sequence
 
-from steadyslide.batch.table import write_table
-from steadyslide.files import drafting, write_json
-from steadyslide.inference.bundle import Bundle
-from steadyslide.inference.card import ModelCard, TrainingData, short_hashes
+from steadyslide.core.files import drafting, write_json
+from steadyslide.data.tiles.cohort import TiledSlide
+from steadyslide.io.results.table import write_table
+from steadyslide.models.bundle import Bundle
+from steadyslide.models.card import ModelCard, TrainingData, short_hashes
 from steadyslide.pipeline.project import RECORD, Project
 from steadyslide.pipeline.trainer import Trainer, checked_slides, import_keras_quietly
-from steadyslide.tiles.cohort import TiledSlide
 from steadyslide.tracking.store import connect
 
 logger = logging.getLogger(__name__)

@@ -4,14 +4,14 @@ import logging
 import shutil
 from collections.abc import Sequence
 
-from steadyslide.errors import CheckError, name_some
-from steadyslide.files import drafting, file_digest, write_json
+from steadyslide.core.errors import CheckError, name_some
+from steadyslide.core.files import drafting, file_digest, write_json
+from steadyslide.data.checks.checks import checks, placed, tables
+from steadyslide.data.checks.duplicates import DUPLICATE_OVERLAP, Overlap, find_overlaps
+from steadyslide.data.checks.suites import run_suites
+from steadyslide.data.tiles.cohort import LISTING, TiledSlide, read_listing
+from steadyslide.data.tiles.fingerprints import Fingerprint
 from steadyslide.pipeline.project import Project
-from steadyslide.quality.checks import checks, placed, tables
-from steadyslide.quality.duplicates import DUPLICATE_OVERLAP, Overlap, find_overlaps
-from steadyslide.quality.suites import run_suites
-from steadyslide.tiles.cohort import LISTING, TiledSlide, read_listing
-from steadyslide.tiles.fingerprints import Fingerprint
 
 logger = logging.getLogger(__name__)
 

@@ -1,1 +1,0 @@
-"""One job per slide, with whole-file writes, resuming and progress."""

@@ -1,1 +1,0 @@
-"""Manifests, splits and the demo cohort."""

@@ -1,0 +1,1 @@
+"""Geometry, morphology, metrics, files and errors: what knows nothing of slides or settings."""

@@ -1,0 +1,1 @@
+"""From slides and annotations to labels, tissue, splits, tiles and patches."""

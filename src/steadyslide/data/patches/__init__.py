@@ -1,0 +1,1 @@
+"""Training batches from stored tiles, in NumPy."""

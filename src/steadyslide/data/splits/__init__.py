@@ -1,0 +1,1 @@
+"""Assigning patients to train, val and test."""

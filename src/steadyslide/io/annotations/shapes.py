@@ -1,0 +1,70 @@
+"""What every annotation format is read into, and written from."""
+
+import unicodedata
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+from shapely import MultiPolygon, Polygon
+from shapely.geometry.base import BaseGeometry
+
+_LONGEST_NAME_SHOWN = 80
+
+
+@dataclass(frozen=True)
+class Shape:
+    geometry: BaseGeometry  # in level-0 pixels
+    name: str | None = None  # its class
+    colour: str | None = None  # "#rrggbb"
+    measurements: dict[str, float] = field(default_factory=dict)
+    is_detection: bool = False
+    aliases: tuple[str, ...] = ()  # tried when the class isn't mapped: parents, its own name
+    reference: str = ""  # how a message points to it in its file
+    nucleus: BaseGeometry | None = None  # of one of QuPath's cells
+
+    @property
+    def is_outline(self) -> bool:
+        """Whether this is a drawn region, and not points or something a program detected."""
+        return not self.is_detection and isinstance(self.geometry, Polygon | MultiPolygon)
+
+    @property
+    def is_detected_outline(self) -> bool:
+        return self.is_detection and isinstance(self.geometry, Polygon | MultiPolygon)
+
+
+class Skipped(NamedTuple):
+    shape: str
+    reason: str
+
+
+class ShapeError(ValueError):
+    """A shape is of no use, though its file is sound; the message is the reason."""
+
+
+@dataclass
+class Annotation:
+    format: str
+    shapes: list[Shape] = field(default_factory=list)
+    skipped: list[Skipped] = field(default_factory=list)
+
+    @contextmanager
+    def reading(self, reference: str) -> Iterator[None]:
+        """Note a useless shape and go on. Name a damaged one: without it, truth would be wrong."""
+        try:
+            yield
+        except ShapeError as error:
+            self.skipped.append(Skipped(reference, str(error)))
+        except (ValueError, TypeError, OverflowError) as error:
+            raise ValueError(f"{reference} is damaged ({str(error)[:200]})") from error
+
+
+def refer(kind: str, number: object, *names: object) -> str:
+    """Return how a message points to a shape, such as "feature 3 (Tumor)"."""
+    given = ", ".join(str(name)[:_LONGEST_NAME_SHOWN] for name in names if name)
+    return f"{kind} {number} ({given})" if given else f"{kind} {number}"
+
+
+def tidy(text: str | None) -> str | None:
+    """Return text with single spaces and composed accents, or None where it is blank."""
+    return " ".join(unicodedata.normalize("NFC", text or "").split()) or None

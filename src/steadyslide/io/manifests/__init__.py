@@ -1,0 +1,1 @@
+"""Manifests, and the slides that a folder holds."""

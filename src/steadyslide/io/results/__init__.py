@@ -1,0 +1,1 @@
+"""One result folder for each slide, with whole-file writes and resuming."""

@@ -1,0 +1,213 @@
+"""A slide or plain image, read as sRGB on any grid."""
+
+import logging
+import struct
+from contextlib import ExitStack
+from functools import cached_property
+from itertools import product
+from pathlib import Path
+from typing import Self
+
+import numpy as np
+from openslide import OpenSlide, OpenSlideError
+
+from steadyslide.core.errors import PixelSizeError
+from steadyslide.core.geometry import Box, Grid, Mask, Pixels
+from steadyslide.io.slides.backends.base import Level, Source, has_tiff_signature, unreadable
+from steadyslide.io.slides.backends.image import open_image
+from steadyslide.io.slides.backends.openslide import open_with_openslide
+from steadyslide.io.slides.backends.tiff import open_tiff
+from steadyslide.io.slides.colour import Profile, load_profile
+from steadyslide.io.slides.files import INDEX_SUFFIXES, main_file
+from steadyslide.io.slides.pyramid import Pyramid
+
+__all__ = ["Level", "Slide", "fallback_mpp", "open_slide", "require_one_mpp"]
+
+log = logging.getLogger(__name__)
+
+# Above 20 µm/px lie the resolutions of screens and printers: 72, 96, 300 and 1,200 dpi.
+MIN_MPP, MAX_STORED_MPP = 0.01, 20.0
+MAX_ENLARGEMENT = 16
+MAX_GRID_PIXELS = 4e10
+MAX_SLIDE_MICRONS = 250_000
+MPP_TOLERANCE = 0.05
+MPP_ADVICE = "with --mpp, or in the manifest's mpp column"
+OVERRIDE_ADVICE = "with --override-mpp, or in the manifest's mpp column"
+
+# What the parsers raise on a damaged header.
+PARSER_ERRORS = (
+    *(OpenSlideError, OSError, ValueError, SyntaxError, TypeError, LookupError),
+    *(ArithmeticError, RuntimeError, MemoryError, struct.error),
+)
+
+
+class Slide:
+    """Reads are thread-safe. `mpp` is level 0's (x, y), or None when absent or not believable."""
+
+    def __init__(self, path: Path, source: Source, mpp: float | None, resources: ExitStack) -> None:
+        self.path = path
+        self.format = source.format
+        self.levels = source.levels
+        self.width, self.height, _ = source.levels[0]
+        self.box = Box(0, 0, self.width, self.height)
+        believable = all(MIN_MPP <= size <= MAX_STORED_MPP for size in source.mpp or ())
+        self.mpp = (mpp, mpp) if mpp else source.mpp if believable else None
+        self.bounds_origin, self.bounds_size = source.bounds_origin, source.bounds_size
+        self.centre_offset_nm = source.centre_offset_nm
+        self._source = source
+        self._profile = _profile(path, source.icc_profile)
+        self._pyramid = Pyramid(path, source.layers)
+        self._resources = resources
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+    def close(self) -> None:
+        self._pyramid.forget_tiles()
+        self._resources.close()
+
+    @property
+    def unreadable(self) -> list[Box]:
+        """The level-0 boxes that have failed to decode so far, and were read as glass."""
+        return sorted(self._pyramid.damaged)
+
+    def unreadable_on(self, grid: Grid, box: Box) -> Mask:
+        """Return the pixels of a box that touch what has failed to decode; read the box first."""
+        mask = np.zeros((box.height, box.width), bool)
+        for damaged in self.unreadable:
+            part = grid.covering(damaged).clipped(box)
+            if not part.is_empty:
+                mask[part.within(box)] = True
+        return mask
+
+    @cached_property
+    def fluorescence(self) -> str | None:
+        """Why this seems not to be a brightfield slide, if it does."""
+        if self._source.fluorescence:
+            return self._source.fluorescence
+        scale = self.levels[-1].downsample
+        grid = Grid.spanning(self.box, scale, scale)
+        xs, ys = (np.arange(1, 12, 2) * side // 12 for side in (grid.width, grid.height))
+        patches = [
+            Box(int(x), int(y), 0, 0).expanded(32).clipped(grid.box) for x, y in product(xs, ys)
+        ]
+        sample = np.concatenate([self.read(grid, patch).reshape(-1, 3) for patch in patches])
+        is_black, is_light = sample.max(axis=1) < 40, sample.min(axis=1) > 150
+        # Black padding around a brightfield scan comes with plenty of light glass or stroma.
+        if is_black.mean() > 0.3 and is_light.sum() <= 0.1 * (~is_black).sum():
+            return "its background is black, as in a fluorescence scan"
+        return None
+
+    def require_mpp(self) -> tuple[float, float]:
+        if self.mpp is None:
+            stored = self._source.mpp
+            found = (
+                f" (its header says {stored[0]:.4g}, which is no microscope's)" if stored else ""
+            )
+            raise PixelSizeError(f"{self.path} has no µm/px{found}. Give it {MPP_ADVICE}.")
+        return self.mpp
+
+    def pixel_size(self, mpp: float | None) -> tuple[float, float]:
+        """Return level 0's for a model at `mpp`; at native pixels, one stands for a micrometre."""
+        return self.require_mpp() if mpp else (1, 1)
+
+    def grid(self, mpp: float | None, zoom: float = 1) -> Grid:
+        """Return the grid that spans the slide: of `zoom` × `mpp`, or × its own pixels if None."""
+        if mpp is None:
+            return Grid.spanning(self.box, zoom, zoom)
+        mpp *= zoom
+        mpp_x, mpp_y = self.require_mpp()
+        grid = Grid.spanning(self.box, mpp / mpp_x, mpp / mpp_y)
+        microns = max(self.width * mpp_x, self.height * mpp_y)
+        if max(mpp_x, mpp_y) > MAX_ENLARGEMENT * mpp:
+            fault = f"be enlarged more than {MAX_ENLARGEMENT} times to reach {mpp:.4g} µm/px"
+        elif microns > MAX_SLIDE_MICRONS:
+            fault = f"be {microns / 1000:,.0f} mm long"
+        elif grid.width * grid.height > MAX_GRID_PIXELS:
+            fault = f"have {grid.width:,} × {grid.height:,} px at {mpp:.4g} µm/px"
+        else:
+            return grid
+        raise PixelSizeError(
+            f"At {max(mpp_x, mpp_y):.4g} µm/px, {self.path} would {fault}. "
+            f"Give its true pixel size {OVERRIDE_ADVICE}."
+        )
+
+    def overview_grid(self, longest_side: int) -> Grid:
+        """Return a grid that shows the slide undistorted, and is never finer than level 0."""
+        mpp_x, mpp_y = self.mpp or (1.0, 1.0)
+        longest = max(self.width * mpp_x, self.height * mpp_y)
+        mpp = max(longest / longest_side, mpp_x, mpp_y)
+        return Grid.spanning(self.box, mpp / mpp_x, mpp / mpp_y)
+
+    def read(self, grid: Grid, box: Box) -> Pixels:
+        """Return sRGB, white beyond the slide. A pixel is the same whichever box it is read in."""
+        inside = box.clipped(Grid.spanning(self.box, grid.scale_x, grid.scale_y).box)
+        if inside.is_empty:
+            return np.full((box.height, box.width, 3), 255, np.uint8)
+        pixels = self._pyramid.read(grid.scale_x, grid.scale_y, inside)
+        if self._profile:
+            pixels = self._profile.to_srgb(pixels)
+        if inside == box:
+            return pixels
+        padded = np.full((box.height, box.width, 3), 255, np.uint8)
+        padded[inside.within(box)] = pixels
+        return padded
+
+
+def open_slide(path: Path, mpp: float | None = None) -> Slide:
+    """Open a file by its content, or a folder of one DICOM slide; `mpp` overrides the file's."""
+    if mpp is not None and not MIN_MPP <= mpp <= MAX_SLIDE_MICRONS:
+        raise PixelSizeError(
+            f"{mpp} can't be the µm/px of {path}. Give micrometres, such as 0.5, {MPP_ADVICE}."
+        )
+    with ExitStack() as resources:
+        try:
+            source = _open_source(main_file(path), resources)
+        except PARSER_ERRORS as error:
+            raise unreadable(path, error) from error
+        return Slide(path, source, mpp, resources.pop_all())
+
+
+def require_one_mpp(mpp: float | None, override_mpp: float | None) -> None:
+    if mpp is not None and override_mpp is not None:
+        raise PixelSizeError(
+            "Give either --mpp, for files that state no pixel size, or --override-mpp, for all."
+        )
+
+
+def fallback_mpp(path: Path, mpp: float | None) -> float | None:
+    """Return `mpp` if the file states none, and None if the file's own agrees with it."""
+    if mpp is None:
+        return None
+    with open_slide(path) as slide:
+        stated = slide.mpp
+    if stated is None:
+        return mpp
+    if all(abs(mpp - size) <= MPP_TOLERANCE * size for size in stated):
+        return None
+    shown = " × ".join(dict.fromkeys(f"{size:.4g}" for size in stated))
+    raise PixelSizeError(
+        f"{path} states {shown} µm/px, but --mpp is {mpp:g}. If the file is right, run it "
+        f"without --mpp; if not, give its pixel size {OVERRIDE_ADVICE}."
+    )
+
+
+def _open_source(path: Path, resources: ExitStack) -> Source:
+    # OpenSlide's generic TIFF reader sees neither OME's pyramids and channels, nor 16 bits.
+    if OpenSlide.detect_format(path) not in (None, "generic-tiff"):
+        return open_with_openslide(path, resources)
+    # An .mrxs file is a JPEG preview, which must never pass for the slide.
+    if path.suffix.lower() in INDEX_SUFFIXES:
+        raise unreadable(path, "its companion files are missing")
+    return (open_tiff if has_tiff_signature(path) else open_image)(path, resources)
+
+
+def _profile(path: Path, icc: bytes | None) -> Profile | None:
+    try:
+        return load_profile(icc) if icc else None
+    except (OSError, ValueError):
+        log.warning("%s has a damaged ICC profile; its colours are read as stored.", path)
+        return None

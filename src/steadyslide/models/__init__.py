@@ -1,0 +1,1 @@
+"""The stored card, bundles and networks."""

@@ -1,0 +1,144 @@
+"""A model bundle: an ONNX graph and its card. Both are data; loading runs no code from them."""
+
+import hashlib
+import json
+from dataclasses import dataclass, replace
+from functools import cached_property, lru_cache
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from pydantic import BaseModel, ValidationError
+
+from steadyslide.core.errors import BundleError
+from steadyslide.core.files import digest, drafting, write_json
+from steadyslide.core.geometry import Floats, Pixels
+from steadyslide.models.card import FORMAT_VERSION, ModelCard
+
+GRAPH = "model.onnx"
+CARD = "model.json"
+_MAX_BYTES = {CARD: 2**27, GRAPH: 2**31}
+_ABSENT_IN_VERSION = {2: {"seen_slides"}}
+_PROVENANCE = {"data_hash", "git_commit", "run", "run_id", "seen_slides", "format_version"}
+
+
+@dataclass(frozen=True, eq=False)
+class Bundle:
+    card: ModelCard
+    graph: bytes
+
+    @cached_property
+    def digest(self) -> str:
+        return digest(self._stored_card)
+
+    @property
+    def behaviour_digest(self) -> str:
+        """The same for models that give the same results, wherever they were trained."""
+        return digest(self.card.model_dump(exclude=_PROVENANCE))
+
+    @property
+    def _stored_card(self) -> dict[str, Any]:
+        return self.card.model_dump(exclude=_ABSENT_IN_VERSION.get(self.card.format_version))
+
+    @property
+    def identity(self) -> dict[str, Any]:
+        keys = {"name", "run", "run_id", "data_hash", "git_commit", "threshold"}
+        return self.card.model_dump(include=keys) | {"digest": self.digest}
+
+    @property
+    def provider(self) -> str:
+        return str(_session(self.graph).get_providers()[0])
+
+    def with_card(self, **changes: object) -> "Bundle":
+        return replace(self, card=self.card.model_copy(update=changes))
+
+    def logits(self, images: Pixels) -> Floats:
+        """Map RGB images (n, height, width, 3) to calibrated logits (n, rows, columns, k)."""
+        session, calibration = _session(self.graph), self.card.calibration
+        turns = range(4 if self.card.post_processing.rotations else 1)
+        total: Any = 0
+        for turn in turns:
+            turned = np.ascontiguousarray(np.rot90(images, turn, (1, 2)))
+            (output,) = session.run(None, {session.get_inputs()[0].name: turned})
+            total = total + np.rot90(output, -turn, (1, 2))
+        logits: Floats = total * (calibration.slope / len(turns)) + calibration.intercept
+        return logits
+
+    def save(self, folder: Path) -> None:
+        with drafting(folder / GRAPH) as draft:
+            draft.write_bytes(self.graph)
+        write_json(folder / CARD, self._stored_card)
+
+
+def load_bundle(folder: Path) -> Bundle:
+    card = _parse_card(folder / CARD, _read(folder, CARD))
+    bundle = Bundle(card, _read(folder, GRAPH))
+    if hashlib.sha256(bundle.graph).hexdigest() != card.onnx_sha256:
+        raise BundleError(
+            f"{folder / GRAPH} is damaged, or not the network that {CARD} describes. "
+            "Copy the bundle again."
+        )
+    side = card.window.size
+    cells = (side - 2 * card.window.margin) // card.window.cell
+    try:
+        shape = bundle.logits(np.zeros((1, side, side, 3), np.uint8)).shape
+    except Exception as error:  # ONNX Runtime's errors share no narrower base
+        raise BundleError(f"{folder / GRAPH} does not run: {error} Export it again.") from error
+    if shape != (1, cells, cells, len(card.classes) - 1):
+        raise BundleError(f"{folder / GRAPH} does not fit what is in {CARD}. Export it again.")
+    return bundle
+
+
+def _read(folder: Path, name: str) -> bytes:
+    path = folder / name
+    if not path.is_file():
+        raise BundleError(
+            f"{folder} is not a model bundle: it has no {name}. "
+            "Give a folder such as models/best, which `dvc repro` or `dvc pull` makes."
+        )
+    if path.stat().st_size > _MAX_BYTES[name]:
+        raise BundleError(f"{path} is over {_MAX_BYTES[name]:,} bytes. Copy the bundle again.")
+    return path.read_bytes()
+
+
+def _parse_card(path: Path, content: bytes) -> ModelCard:
+    try:
+        fields = json.loads(content)
+        if fields["format_version"] > FORMAT_VERSION:
+            raise BundleError(
+                f"{path} has format version {fields['format_version']}, newer than this "
+                f"release's {FORMAT_VERSION}. Upgrade Steadyslide."
+            )
+        card = ModelCard.model_validate(fields)
+        later = _ABSENT_IN_VERSION.get(card.format_version, ())
+        if not (missing := [key for key in _missing_keys(card) if key not in later]):
+            return card
+        cause = f"it lacks {', '.join(missing)}"
+    except ValidationError as error:
+        fault = error.errors()[0]
+        cause = f"{'.'.join(map(str, fault['loc']))}: {fault['msg']}"
+    except (KeyError, TypeError):
+        cause = "its format_version is missing or not a number"
+    except (ValueError, RecursionError) as error:
+        cause = f"not JSON: {error}"
+    raise BundleError(f"{path} is damaged ({cause}). Copy the bundle again.")
+
+
+def _missing_keys(part: BaseModel) -> list[str]:
+    """A default in place of a lost threshold or calibration would change results silently."""
+    inner = [key for _, one in part if isinstance(one, BaseModel) for key in _missing_keys(one)]
+    return sorted(type(part).model_fields.keys() - part.model_fields_set) or inner
+
+
+@lru_cache(maxsize=2)
+def _session(graph: bytes) -> Any:
+    import onnxruntime
+
+    options = onnxruntime.SessionOptions()
+    # Blocks run side by side, each on one thread, which overlaps decoding with the network.
+    options.intra_op_num_threads = 1
+    options.enable_mem_pattern = False  # it keeps a plan for every block shape
+    options.log_severity_level = 4
+    installed = onnxruntime.get_available_providers()
+    providers = [p for p in ("CUDAExecutionProvider", "CPUExecutionProvider") if p in installed]
+    return onnxruntime.InferenceSession(graph, options, providers)

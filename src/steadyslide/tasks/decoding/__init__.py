@@ -1,0 +1,1 @@
+"""Post-processing of a probability map into masks, objects and points."""
