@@ -18,8 +18,9 @@ from steadyslide.io.manifests.manifest import read_manifest
 from steadyslide.io.results.folders import read_summary
 from steadyslide.io.results.table import flatten
 from steadyslide.io.slides.slide import open_slide
+from steadyslide.readouts.result import MeasureSettings
 from steadyslide.settings.labels import LabelSettings
-from steadyslide.settings.readouts import MeasureSettings, StainSettings
+from steadyslide.settings.readouts import StainSettings
 from tests.readouts.phantoms import measure
 from tests.readouts.real_cells import f_score, halves, score
 

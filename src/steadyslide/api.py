@@ -55,7 +55,7 @@ def segment(
 def measure(
     inputs: Inputs,
     *,
-    marker: Literal["p16", "cd3", "cd8"],
+    marker: str,
     out: StrPath,
     epithelium: StrPath | None = None,
     mpp: float | None = None,
@@ -67,8 +67,8 @@ def measure(
 ) -> list[Outcome]:
     """Measure a marker in the epithelium of a model, an annotation or `segment`'s results."""
     from steadyslide.readouts.measure import measure_slides
+    from steadyslide.readouts.result import MeasureSettings
     from steadyslide.settings.base import load_settings
-    from steadyslide.settings.readouts import MeasureSettings
 
     require_one_mpp(mpp, override_mpp)
     is_uri = str(epithelium).startswith(_MLFLOW_SCHEMES)

@@ -7,7 +7,7 @@ from scipy.spatial import KDTree
 from scipy.spatial.distance import pdist
 
 from steadyslide.core.morphology import peaks
-from steadyslide.settings.readouts import CellSettings, MeasureSettings
+from steadyslide.readouts.result import MeasureSettings
 from tests.readouts.phantoms import lymphocytes, measure, strip
 from tests.readouts.real_cells import f_score, halves, points, score
 
@@ -25,7 +25,7 @@ def test_counts_and_densities_follow_the_band_width(tmp_path):
     # The epithelium spans rows 250 to 400, and the stroma goes on to row 620.
     phantom = strip()
     image, cells = lymphocytes(phantom, 5)
-    settings = MeasureSettings(cells=CellSettings(band_um=80))
+    settings = MeasureSettings(cells={"band_um": 80})
     summary = measure(phantom.save(tmp_path, image), "cd3", settings=settings).summary
     names = "epithelium", "band", "stroma"
     counts = np.histogram(cells[:, 1], (250, 400, 480, 620))[0]

@@ -157,7 +157,7 @@ def test_wrong_requests_name_their_cause(tmp_path, phantom):
         measure(entry, out=tmp_path)
 
 
-def test_a_batch_lists_doubtful_slides_first_and_keeps_names_as_text(tmp_path, phantom):
+def test_a_batch_lists_slides_with_warnings_first_and_keeps_names_as_text(tmp_path, phantom):
     odd = "z <b>#1 & 50%" + "_long" * 12
     phantom.save(tmp_path, name="a")
     replace(phantom, reach=0).save(tmp_path, name=odd)

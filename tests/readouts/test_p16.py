@@ -5,7 +5,7 @@ import numpy as np
 import pytest
 import shapely
 
-from steadyslide.settings.readouts import MeasureSettings, P16Settings
+from steadyslide.readouts.result import MeasureSettings
 from tests.readouts.phantoms import Phantom, arc, height_errors, measure, plane, strip
 
 
@@ -80,7 +80,7 @@ def test_an_island_is_not_measurable_but_has_a_share(tmp_path, around):
 
 
 def test_a_tangential_cut_is_not_measurable(tmp_path):
-    settings = MeasureSettings(p16=P16Settings(max_thickness_um=100))
+    settings = MeasureSettings(p16={"max_thickness_um": 100})
     outcome = measure(strip(half=150, side=480).save(tmp_path), settings=settings)
     assert lengths(outcome)["not_measurable"] == pytest.approx(0.3, rel=0.05)
     assert outcome.summary["mean_stained_height"] is None

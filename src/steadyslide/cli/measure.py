@@ -1,19 +1,21 @@
 """The command that measures a marker in and under the epithelium."""
 
+from enum import StrEnum
 from pathlib import Path
-from typing import Annotated, Any, Literal
+from typing import Annotated
 
 import typer
 
 from steadyslide.cli.output import print_outcomes
 from steadyslide.cli.slides import Inputs, Mpp, Out, OverrideMpp, Scheduler
+from steadyslide.readouts import MARKERS
+
+Marker = StrEnum("Marker", list(MARKERS))  # type: ignore[misc]
 
 
 def measure(
     inputs: Inputs,
-    marker: Annotated[
-        Literal["p16", "cd3", "cd8"], typer.Option(case_sensitive=False, help="What DAB shows.")
-    ],
+    marker: Annotated[Marker, typer.Option(case_sensitive=False, help="What DAB shows.")],
     out: Out,
     epithelium: Annotated[
         str | None,
@@ -36,12 +38,13 @@ def measure(
     ] = None,
     scheduler: Scheduler = None,
 ) -> None:
-    """Measure how high p16 rises in the epithelium, or count CD3 or CD8 cells."""
+    """Measure a DAB marker in and under the epithelium: its stained height, or its cells."""
     from steadyslide import api
+    from steadyslide.readouts.result import Result
 
     outcomes = api.measure(
         inputs,
-        marker=marker,
+        marker=marker.value,
         epithelium=epithelium,
         out=out,
         mpp=mpp,
@@ -52,21 +55,4 @@ def measure(
         scheduler=scheduler,
     )
     typer.echo(f"Pages: {out / 'index.html'}")
-    print_outcomes(outcomes, out, _describe)
-
-
-def _describe(summary: dict[str, Any]) -> str:
-    if summary["marker"] == "p16":
-        lengths = summary["length_mm_by_third"].items()
-        lines = [
-            f"p16 in {summary['dab_share'] or 0:.1%} of "
-            f"{summary['area_mm2']['epithelium']:.3f} mm² of epithelium",
-            "mm by third: " + ", ".join(f"{k.replace('_', ' ')} {mm:.2f}" for k, mm in lengths),
-        ]
-    else:
-        lines = [f"{sum(summary['cells'].values()):,} {summary['marker'].upper()} cells"] + [
-            f"{name}: {summary['cells'][name]:,} ({density:,.0f} per mm²)"
-            for name, density in summary["cells_per_mm2"].items()
-            if density is not None
-        ]
-    return "\n  ".join(lines + [f"Warning: {warning}" for warning in summary["warnings"]])
+    print_outcomes(outcomes, out, lambda summary: Result.from_summary(summary).text())

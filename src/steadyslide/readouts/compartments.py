@@ -5,9 +5,9 @@ from enum import IntEnum
 import cv2
 import numpy as np
 
-from steadyslide.core.geometry import Mask, Pixels
-from steadyslide.core.morphology import dilate
-from steadyslide.readouts.chromogen import PER_DENSITY
+from steadyslide.core.geometry import Mask, Microns, Pixels
+from steadyslide.core.morphology import dilate, erode
+from steadyslide.readouts.stains import PER_DENSITY
 
 _EDGE_UM = 12  # how far the tissue mask, made on an overview, may miss the true edge
 _GLASS = 0.03 * PER_DENSITY
@@ -24,13 +24,6 @@ class Compartment(IntEnum):
     STROMA = 4
 
 
-MEASURED = {
-    "epithelium": Compartment.EPITHELIUM,
-    "band": Compartment.BAND,
-    "stroma": Compartment.STROMA,
-}
-
-
 def find_glass(off_tissue: Mask, darkness: Pixels, epithelium: Mask) -> Mask:
     """Move the coarse mask's edge to where the pixels show it, and open the lumens it filled."""
     clear = cv2.medianBlur(darkness, 3) < _GLASS
@@ -39,11 +32,11 @@ def find_glass(off_tissue: Mask, darkness: Pixels, epithelium: Mask) -> Mask:
     return np.where(near_edge, _wide(clear, _CLEFT_UM), off_tissue | lumens)
 
 
-def within_band(epithelium: Mask, band_um: float) -> Mask:
-    if not epithelium.any():
+def within_band(epithelium: Mask, width: Microns) -> Mask:
+    if not (width and epithelium.any()):
         return epithelium
     distance = cv2.distanceTransform((~epithelium).view(np.uint8), cv2.DIST_L2, 0)
-    return np.asarray(distance <= band_um)
+    return np.asarray(distance <= width)
 
 
 def assign(epithelium: Mask, band: Mask, glass: Mask, excluded: Mask) -> Pixels:
@@ -59,4 +52,4 @@ def assign(epithelium: Mask, band: Mask, glass: Mask, excluded: Mask) -> Pixels:
 
 
 def _wide(mask: Mask, width: int) -> Mask:
-    return dilate(~dilate(~mask, width // 2), width // 2)
+    return dilate(erode(mask, width // 2), width // 2)

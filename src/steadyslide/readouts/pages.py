@@ -4,19 +4,16 @@ import io
 from functools import cache
 from pathlib import Path
 
-from jinja2 import Environment
+from jinja2 import Environment, PackageLoader
 from PIL import Image
 
 from steadyslide.core.errors import OutputError
 from steadyslide.core.files import write_text
 from steadyslide.core.geometry import Pixels
 from steadyslide.core.pages import data_uri, page_templates
-from steadyslide.data.tissue.mask import Tissue
 from steadyslide.io.results.batch import Outcome
-from steadyslide.io.results.folders import Summary
-from steadyslide.io.slides.slide import Slide
-from steadyslide.readouts.pictures import draw_views
-from steadyslide.readouts.readout import COLOURS, Readout
+from steadyslide.readouts.pictures import View
+from steadyslide.readouts.result import Result
 
 PAGE = "index.html"
 _THUMBNAIL = "thumbnail.jpg"
@@ -24,17 +21,12 @@ _THUMBNAIL_SIZE = 420, 280
 _SIGNATURE = b'<meta name="generator" content="Steadyslide">'
 
 
-def write_page(
-    folder: Path, name: str, slide: Slide, tissue: Tissue, readout: Readout, summary: Summary
-) -> None:
-    field_um, opacity = (300, 0.6) if summary["marker"] == "p16" else (160, 0)
-    overview, close_ups = draw_views(slide, tissue, readout, field_um, opacity)
-    small = Image.fromarray(overview.marked)
+def write_page(folder: Path, name: str, result: Result, views: list[View]) -> None:
+    small = Image.fromarray(views[0].marked)
     small.thumbnail(_THUMBNAIL_SIZE)
     small.save(folder / _THUMBNAIL, quality=80)
-    page = _templates().get_template("slide.html")
-    content = page.render(name=name, s=summary, overview=overview, close_ups=close_ups)
-    write_text(folder / PAGE, content)
+    page = _templates().get_template("templates/slide.html")
+    write_text(folder / PAGE, page.render(name=name, result=result, views=views))
 
 
 def require_own_index(out: Path) -> None:
@@ -45,23 +37,27 @@ def require_own_index(out: Path) -> None:
 
 def write_index(out: Path, outcomes: list[Outcome]) -> None:
     """List failed slides first, then those with the most warnings."""
+    outcomes = sorted(outcomes, key=lambda one: one.slide)
+    failed = [one for one in outcomes if one.error]
+    done = [
+        (one, Result.from_summary(one.summary), _thumbnail(one.folder / _THUMBNAIL))
+        for one in outcomes
+        if one.summary and one.folder
+    ]
+    done.sort(key=lambda row: -len(row[1].warnings))
+    page = _templates().get_template("templates/index.html")
+    write_text(out / PAGE, page.render(failed=failed, done=done))
 
-    def doubt(one: Outcome) -> tuple[bool, int, str]:
-        return not one.error, -len((one.summary or {}).get("warnings", ())), one.slide
 
-    def thumbnail(one: Outcome) -> str | None:
-        path = one.folder and one.folder / _THUMBNAIL
-        return data_uri(path.read_bytes()) if path and path.is_file() else None
-
-    slides = [(one, thumbnail(one)) for one in sorted(outcomes, key=doubt)]
-    write_text(out / PAGE, _templates().get_template("index.html").render(slides=slides))
+def _thumbnail(path: Path) -> str | None:
+    return data_uri(path.read_bytes()) if path.is_file() else None
 
 
 @cache
 def _templates() -> Environment:
     templates = page_templates("steadyslide.readouts")
+    templates.loader = PackageLoader("steadyslide", "readouts")  # each read-out has its own
     templates.filters |= {"jpeg": _jpeg, "number": _number}
-    templates.globals["colours"] = COLOURS
     return templates
 
 

@@ -7,12 +7,13 @@ import cv2
 import numpy as np
 import shapely
 
-from steadyslide.core.geometry import Box, Grid, Pixels, Points
+from steadyslide.core.geometry import Box, Grid, Microns, Pixels, Points
 from steadyslide.core.rasterize import Rasterizer
 from steadyslide.data.tissue.mask import Tissue
 from steadyslide.inference.pictures import thumbnail, tinted
+from steadyslide.io.annotations.shapes import Shape
 from steadyslide.io.slides.slide import Slide
-from steadyslide.readouts.readout import Readout
+from steadyslide.readouts.readout import Measurement, Readout
 
 _OVERVIEW_SIDE = 1400
 _CLOSE_UPS = 3
@@ -34,45 +35,43 @@ class View:
         return max(step * power for step in (1, 2, 5) if step * power <= room)
 
 
-def draw_views(
-    slide: Slide, tissue: Tissue, readout: Readout, field_um: float, opacity: float
-) -> tuple[View, list[View]]:
-    """Return the overview and the close-ups."""
-    marks = _Marks(readout, slide)
+def draw_views(slide: Slide, tissue: Tissue, readout: Readout, measured: Measurement) -> list[View]:
+    """Return the overview, and then the close-ups."""
+    marks = _Marks(measured.shapes, slide)
     image, coarse = thumbnail(slide, tissue, _OVERVIEW_SIDE)
-    overview = marks.over(image, coarse, coarse.box, opacity)
-    mpp = field_um / _CLOSE_UP_SIDE
-    fine, close_ups = slide.grid(mpp), []
-    for centre in _strongest(readout, field_um):
+    views = [marks.over(image, coarse, coarse.box, readout.opacity)]
+    mpp = readout.close_up / _CLOSE_UP_SIDE
+    fine = slide.grid(mpp)
+    for centre in _strongest(measured.hotspots, readout.close_up):
         last = np.maximum((fine.width - _CLOSE_UP_SIDE, fine.height - _CLOSE_UP_SIDE), 0)
         x, y = np.clip(centre / mpp - _CLOSE_UP_SIDE / 2, 0, last).astype(int).tolist()
         box = Box(x, y, _CLOSE_UP_SIDE, _CLOSE_UP_SIDE).clipped(fine.box)
-        close_ups.append(marks.over(slide.read(fine, box), fine, box, 0))
-    return overview, close_ups
+        views.append(marks.over(slide.read(fine, box), fine, box, 0))
+    return views
 
 
-def _strongest(readout: Readout, field_um: float) -> list[Points]:
+def _strongest(hotspots: Points, field: Microns) -> list[Points]:
     """Return the centres of the heaviest squares that hardly overlap."""
-    squares, members = np.unique(readout.spots // (field_um / 2), axis=0, return_inverse=True)
-    weights = np.bincount(members, readout.weights, len(squares))
+    squares, members = np.unique(hotspots[:, :2] // (field / 2), axis=0, return_inverse=True)
+    weights = np.bincount(members, hotspots[:, 2], len(squares))
     centres: list[Points] = []
     while len(centres) < _CLOSE_UPS and weights.any():
         best = weights.argmax()
-        inside = members == best
-        centres.append(np.average(readout.spots[inside], 0, readout.weights[inside]))
+        inside = hotspots[members == best]
+        centres.append(np.average(inside[:, :2], 0, inside[:, 2]))
         weights[(np.abs(squares - squares[best]) <= 1).all(axis=1)] = 0
     return centres
 
 
 class _Marks:
-    def __init__(self, readout: Readout, slide: Slide) -> None:
+    def __init__(self, shapes: list[Shape], slide: Slide) -> None:
         self._mpp_x, self._mpp_y = slide.require_mpp()
         self._regions, self._cells = {}, {}
-        for colour in sorted({str(shape.colour) for shape in readout.shapes}):
+        for colour in sorted({str(shape.colour) for shape in shapes}):
             red, green, blue = bytes.fromhex(colour[1:])
-            shapes = [shape for shape in readout.shapes if shape.colour == colour]
-            regions = [shape.geometry for shape in shapes if not shape.is_detection]
-            cells = [shape.geometry for shape in shapes if shape.is_detection]
+            own = [shape for shape in shapes if shape.colour == colour]
+            regions = [shape.geometry for shape in own if not shape.is_detection]
+            cells = [shape.geometry for shape in own if shape.is_detection]
             self._regions[red, green, blue] = Rasterizer([(region, 1) for region in regions])
             self._cells[red, green, blue] = shapely.get_coordinates(cells)
 
@@ -85,7 +84,7 @@ class _Marks:
             marked = tinted(marked, inside > 0, colour, opacity)
         radius = round(_CELL_RING_UM / across)
         for colour, cells in self._cells.items():
-            places = (cells / (grid.scale_x, grid.scale_y) - box[:2]).astype(int)
+            places = (grid.from_level0(cells) - box[:2]).astype(int)
             shown = ((places >= 0) & (places < (box.width, box.height))).all(axis=1)
             for place in np.unique(places[shown], axis=0).tolist():
                 cv2.circle(marked, place, radius, colour, 2 if radius > 3 else -1, cv2.LINE_AA)

@@ -1,6 +1,6 @@
 """What `measure` can be told, through a YAML file of the same shape."""
 
-from typing import Annotated, Literal, Self
+from typing import Annotated, Self
 
 import numpy as np
 from pydantic import Field, model_validator
@@ -9,7 +9,6 @@ from steadyslide.core.stains import DAB_DENSITY, HAEMATOXYLIN_DENSITY
 from steadyslide.settings.base import Settings
 from steadyslide.settings.labels import LabelSettings
 
-Marker = Literal["p16", "cd3", "cd8"]
 Vector = Annotated[list[Annotated[float, Field(ge=0)]], Field(min_length=3, max_length=3)]
 Colour = Annotated[list[Annotated[float, Field(gt=1, le=255)]], Field(min_length=3, max_length=3)]
 
@@ -42,33 +41,10 @@ class StainSettings(Settings):
         return self
 
 
-class P16Settings(Settings):
-    min_dab: float = Field(default=0.15, gt=0, le=2, description="The density of a positive pixel.")
-    min_stained_um: float = Field(
-        default=10, ge=0, description="Staining that rises less is negative."
-    )
-    max_gap: float = Field(
-        default=0.15, ge=0, le=1, description="The share of the thickness that staining may skip."
-    )
-    max_thickness_um: float = Field(
-        default=1000, ge=50, le=5000, description="Thicker epithelium counts as cut tangentially."
-    )
+class CommonSettings(Settings):
+    """Each read-out adds a section of its own to these."""
 
-
-class CellSettings(Settings):
-    min_dab: float = Field(
-        default=0.12, gt=0, le=2, description="The mean density over a stained cell."
-    )
-    min_contrast: float = Field(
-        default=0.11, ge=0, description="A cell's density above its surroundings."
-    )
-    band_um: float = Field(default=100, gt=0, le=1000, description="The width of the stromal band.")
-
-
-class MeasureSettings(Settings):
     stains: StainSettings = StainSettings()
-    p16: P16Settings = P16Settings()
-    cells: CellSettings = CellSettings()
     labels: LabelSettings = LabelSettings.model_validate(
         {"other": ["stroma"], "unlabelled": ["exclude", "fold", "gland"], "reviewed": ["reviewed"]}
     )

@@ -1,19 +1,11 @@
 """Stained lymphocytes as points, in a block at 1 µm/px."""
 
-from collections.abc import Callable
-
 import cv2
 import numpy as np
 
-from steadyslide.core.geometry import Box, Grid, Mask, Pixels
-from steadyslide.core.morphology import disc, peaks, square
-from steadyslide.inference.segment import Segmentation
-from steadyslide.models.card import ModelCard
-from steadyslide.readouts.chromogen import PER_DENSITY, Stains
-from steadyslide.readouts.filters import blur
-from steadyslide.settings.readouts import CellSettings
-
-CellFinder = Callable[[Grid, Box], Mask]
+from steadyslide.core.geometry import Mask, Pixels
+from steadyslide.core.morphology import disc, local_max, peaks, square
+from steadyslide.readouts.stains import PER_DENSITY, Stains, blur
 
 _SPACING = 3
 _CORE, _CELL = 1.7, 2.2  # sigmas: one that still parts touching cells, one that spans a cell
@@ -27,10 +19,10 @@ _STRONG_DAB, _STRONG_CONTRAST = 0.45 * PER_DENSITY, 0.2 * PER_DENSITY
 _ROOTS = np.round(np.sqrt(255 * np.arange(256))).astype(np.uint8)
 
 
-def detect_cells(stains: Stains, settings: CellSettings) -> Mask:
-    """Mark the centre of each brown, solid, cell-sized body that stands out from its ground."""
+def detect_cells(stains: Stains, min_dab: float, min_contrast: float) -> Mask:
+    """Mark the centre of each brown, solid, cell-sized body that stands out from its background."""
     dab = stains.brown(_CELL)
-    is_brown = dab >= settings.min_dab * PER_DENSITY
+    is_brown = dab >= min_dab * PER_DENSITY
     if not is_brown.any():
         return is_brown
     darkness = _with_rings_filled(stains.darkness)
@@ -46,11 +38,11 @@ def detect_cells(stains: Stains, settings: CellSettings) -> Mask:
     # Granules and fibres are too thin to survive an opening.
     solid = blur(np.asarray(cv2.morphologyEx(darkness, cv2.MORPH_OPEN, disc(5))), 1.5)[at]
     ground = blur(np.asarray(cv2.erode(smooth.astype(np.uint8), square(17))), 4)[at]
-    strongest = cv2.dilate(dab.astype(np.uint8), square(_NEIGHBOURHOOD))[at]
+    strongest = local_max(dab.astype(np.uint8), _NEIGHBOURHOOD // 2)[at]
     background = cv2.blur(stains.dab, (_NEIGHBOURHOOD, _NEIGHBOURHOOD))[at]
     is_strong = (dab[at] >= _STRONG_DAB) & (solid - ground >= _STRONG_CONTRAST)
     centres[at] = (
-        (solid - ground >= settings.min_contrast * PER_DENSITY)
+        (solid - ground >= min_contrast * PER_DENSITY)
         & (solid >= _MIN_SOLIDITY * whole)
         & (whole - ground >= _MIN_RELATIVE_CONTRAST * whole)
         & (dab[at] >= _MIN_SHARE_OF_STRONGEST * strongest)
@@ -60,20 +52,10 @@ def detect_cells(stains: Stains, settings: CellSettings) -> Mask:
     return centres
 
 
-def cell_finder(found: Segmentation, card: ModelCard) -> CellFinder:
-    """Take a model's points, or else the peaks of its map."""
-
-    def from_probability(grid: Grid, box: Box) -> Mask:
-        probability = found.probability.window(grid, box)
-        return peaks(blur(probability, _CORE), probability >= 255 * card.threshold, _SPACING)
-
-    return found.point_window if card.task == "points" else from_probability
-
-
 def _with_rings_filled(darkness: Pixels) -> Pixels:
     """Fill the pale nucleus inside a stained membrane, but not the gaps between granules."""
-    filled = cv2.dilate(darkness, square(7))
+    filled = local_max(darkness, 3)
     for _ in range(6):
-        filled = cv2.max(cv2.erode(filled, disc(3)), darkness)
+        filled = np.maximum(cv2.erode(filled, disc(3)), darkness)
     hollows = cv2.morphologyEx(cv2.subtract(filled, darkness), cv2.MORPH_OPEN, square(3))
     return np.asarray(cv2.add(darkness, hollows))

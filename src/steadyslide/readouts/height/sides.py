@@ -1,15 +1,14 @@
-"""Tell the base of a piece of epithelium from its surface, and both from its cut ends."""
+"""Tell the base of a region of epithelium from its surface, and both from its cut ends."""
 
 import numpy as np
+import scipy
 import shapely
 from numpy.typing import NDArray
-from scipy.ndimage import gaussian_filter1d
-from scipy.spatial import KDTree
 from shapely import LineString, Polygon
 
 from steadyslide.core.geometry import Mask, Points
-from steadyslide.readouts.chart import Chart
 from steadyslide.readouts.compartments import Compartment
+from steadyslide.readouts.slide_map import SlideMap, sample
 
 STEP_UM = 8
 GLASS_REACH_UM = 32  # an outline may stop this far short of the true surface
@@ -19,9 +18,9 @@ _MAX_CROSSING = 0.6  # the cosine between two rays that can't both go through th
 _BASE, _UNKNOWN, _SURFACE = -1, 0, 1
 
 
-def without_small_holes(piece: Polygon) -> Polygon:
-    holes = [ring for ring in piece.interiors if Polygon(ring).area >= _MIN_HOLE_UM2]
-    return Polygon(piece.exterior, holes)
+def without_small_holes(region: Polygon) -> Polygon:
+    holes = [ring for ring in region.interiors if Polygon(ring).area >= _MIN_HOLE_UM2]
+    return Polygon(region.exterior, holes)
 
 
 def evenly_along(line: LineString) -> tuple[Points, float]:
@@ -33,12 +32,12 @@ def evenly_along(line: LineString) -> tuple[Points, float]:
     return np.column_stack([np.interp(places, run, axis) for axis in vertices.T]), run[-1] / count
 
 
-def find_sides(piece: Polygon, chart: Chart, max_thickness_um: float) -> tuple[Points, Points]:
+def find_sides(region: Polygon, slide: SlideMap, max_thickness_um: float) -> tuple[Points, Points]:
     """Return points on the base and on the surface, where each faces the other."""
-    rings = [_ring(ring, chart) for ring in shapely.get_rings(shapely.orient_polygons(piece))]
+    rings = [_ring(ring, slide) for ring in shapely.get_rings(shapely.orient_polygons(region))]
     points, outward, sides = (np.concatenate(part) for part in zip(*rings, strict=True))
-    reached, through = _cross(piece, points, -outward, max_thickness_um)
-    _, opposite = KDTree(points).query(reached)
+    reached, through = _cross(region, points, -outward, max_thickness_um)
+    _, opposite = scipy.spatial.KDTree(points).query(reached)
     # From a cut end, a ray runs along the layers and meets neither side squarely.
     facing = through & ((outward * outward[opposite]).sum(axis=1) <= -_MIN_OPPOSITION)
     facing &= sides[opposite] == -sides
@@ -47,13 +46,13 @@ def find_sides(piece: Polygon, chart: Chart, max_thickness_um: float) -> tuple[P
     return points[facing & (sides == _BASE)], points[facing & (sides == _SURFACE)]
 
 
-def _ring(ring: LineString, chart: Chart) -> tuple[Points, Points, NDArray[np.int64]]:
+def _ring(ring: LineString, slide: SlideMap) -> tuple[Points, Points, NDArray[np.int64]]:
     """Return points around a ring, their outward directions, and what lies beyond each."""
     points, _ = evenly_along(ring)
-    along = gaussian_filter1d(points, 1.5, axis=0, order=1, mode="wrap")
+    along = scipy.ndimage.gaussian_filter1d(points, 1.5, axis=0, order=1, mode="wrap")
     outward = along[:, ::-1] * (1, -1) / np.maximum(np.hypot(*along.T), 1e-9)[:, None]
     depths = np.arange(4, GLASS_REACH_UM + 1, 4)[:, None]
-    beyond = chart.compartments_at(points[:, None] + depths * outward[:, None])
+    beyond = sample(slide.compartments, points[:, None] + depths * outward[:, None])
     sides = np.select(
         [
             (beyond[:, :3] == Compartment.EXCLUDED).any(axis=1),
@@ -79,14 +78,14 @@ def _runs_along(starts: Points, ends: Points) -> Mask:
 
 
 def _cross(
-    piece: Polygon, starts: Points, directions: Points, limit_um: float
+    region: Polygon, starts: Points, directions: Points, limit_um: float
 ) -> tuple[Points, Mask]:
-    """Return where each ray leaves the piece, and whether it does so within the limit."""
-    shapely.prepare(piece)
+    """Return where each ray leaves the region, and whether it does so within the limit."""
+    shapely.prepare(region)
     ends, inside = starts.copy(), np.ones(len(starts), bool)
     for _ in range(int(limit_um / STEP_UM) + 1):
         ends[inside] += STEP_UM * directions[inside]
-        inside[inside] = shapely.contains_xy(piece, ends[inside])
+        inside[inside] = shapely.contains_xy(region, ends[inside])
         if not inside.any():
             break
     return ends, ~inside

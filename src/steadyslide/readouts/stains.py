@@ -1,14 +1,13 @@
 """What a block's pixels hold: DAB, haematoxylin, and pink that belongs to neither."""
 
-from collections.abc import Sequence
+import math
 from dataclasses import dataclass
 
 import cv2
 import numpy as np
 
 from steadyslide.core.geometry import Floats, Mask, Pixels
-from steadyslide.core.stains import optical_density, separate
-from steadyslide.readouts.filters import blur
+from steadyslide.core.stains import WHITE, optical_density, separate
 from steadyslide.settings.readouts import StainSettings
 
 PER_DENSITY = 100  # planes count hundredths of optical density
@@ -41,8 +40,8 @@ class Stains:
         return self.pink > np.float32(_EOSIN_PINK_PER_DARKNESS) * self.darkness
 
 
-def unmix(rgb: Pixels, white: Sequence[float], settings: StainSettings) -> Stains:
-    density = optical_density(rgb, white)
+def unmix(rgb: Pixels, settings: StainSettings) -> Stains:
+    density = optical_density(rgb, settings.glass or WHITE)
     haematoxylin, dab, rest = separate(density, settings.haematoxylin, settings.dab)
     planes = density.mean(axis=0), haematoxylin, dab, -rest
     darkness, haematoxylin8, dab8, pink = (
@@ -50,3 +49,11 @@ def unmix(rgb: Pixels, white: Sequence[float], settings: StainSettings) -> Stain
         for plane in planes
     )
     return Stains(darkness, haematoxylin8, dab8, pink, settings.min_dab_ratio)
+
+
+def blur(plane: Pixels, sigma: float) -> Floats:
+    """Return a Gaussian blur that reaches 2.5 sigma."""
+    # With weights in 256ths every sum fits a float32, so a pixel is the same in any block.
+    kernel = np.round(256 * cv2.getGaussianKernel(2 * math.ceil(2.5 * sigma) + 1, sigma))
+    kernel[len(kernel) // 2] += 256 - kernel.sum()
+    return np.asarray(cv2.sepFilter2D(plane, cv2.CV_32F, kernel / 256, kernel / 256))

@@ -1,0 +1,148 @@
+"""Where a slide's epithelium and cells come from: models, annotations, results of `segment`."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from functools import partial
+from pathlib import Path
+
+from steadyslide.core.errors import AnnotationError, BundleError, name_some
+from steadyslide.core.files import file_digest
+from steadyslide.core.geometry import Box, Grid, Mask
+from steadyslide.core.morphology import peaks
+from steadyslide.data.labels.base import LabelSource, Window
+from steadyslide.data.labels.regions import region_labels
+from steadyslide.data.tissue.mask import Tissue
+from steadyslide.inference.segment import segment_slide
+from steadyslide.io.annotations.faults import one_slides_file, require_inside
+from steadyslide.io.manifests.entry import Entry
+from steadyslide.io.results.folders import Summary, read_summary
+from steadyslide.io.slides.files import slide_digest
+from steadyslide.io.slides.slide import Slide
+from steadyslide.models.bundle import CARD, GRAPH, Bundle, load_bundle
+from steadyslide.readouts.stains import blur
+from steadyslide.settings.labels import LabelSettings
+
+CellFinder = Callable[[Grid, Box], Mask]
+_Folders = dict[str, dict[str, Path]]  # by the hash of the slide, then by its path
+
+_CELL_SIGMA_UM, _CELL_SPACING_UM = 1.7, 3
+_WAY_OUT = "Give --epithelium a model, an annotation file, or the --out folder of `segment`."
+_ROI_WARNING = "`segment` ran with --roi, so epithelium outside that region counts as stroma."
+
+
+@dataclass(frozen=True)
+class Epithelium:
+    """One slide's epithelium: a model, or a file that is read with `labels`."""
+
+    source: Bundle | Path
+    origin: Summary
+    labels: LabelSettings
+    out_of_domain: str | None = None  # what `segment` said when it made the file
+    warning: str | None = None
+
+    def fingerprint(self) -> object:
+        content = (
+            self.source.digest if isinstance(self.source, Bundle) else file_digest(self.source)
+        )
+        return content, self.origin, self.labels.name, self.out_of_domain, self.warning
+
+    def load(self, slide: Slide, tissue: Tissue) -> tuple[Window, str | None]:
+        """Return where it is, and the model's warning of a slide unlike its training data."""
+        if isinstance(self.source, Bundle):
+            result = segment_slide(slide, tissue, self.source)
+            return result.window, result.out_of_domain
+        truth = region_labels(LabelSource(slide, self.labels, self.source))
+        if truth.unknown_names:
+            raise AnnotationError(
+                f"{self.source} has classes of unknown meaning: {name_some(truth.unknown_names)}. "
+                "In a --settings file, list each under labels: target, other, unlabelled, "
+                "reviewed or ignore."
+            )
+        require_inside(self.source, slide, truth.outside)
+        return truth.window, self.out_of_domain
+
+
+def choose_source(
+    given: Bundle | Path | None, entries: Sequence[Entry], labels: LabelSettings
+) -> Callable[[Entry], Epithelium]:
+    if isinstance(given, Path) and ((given / CARD).exists() or (given / GRAPH).exists()):
+        given = load_bundle(given)
+    if isinstance(given, Bundle):
+        modelled = Epithelium(_require_regions(given), {"model": given.identity}, labels)
+        return lambda _: modelled
+    if given and given.is_dir():
+        return partial(_from_results, given, _result_folders(given), labels)
+    if not (given or any(entry.annotation for entry in entries)):
+        raise AnnotationError(f"No manifest names these slides' annotations. {_WAY_OUT}")
+    path = given and one_slides_file(given, "--epithelium", len(entries), _WAY_OUT)
+    return partial(_from_annotation, path, labels)
+
+
+def _from_annotation(given: Path | None, labels: LabelSettings, entry: Entry) -> Epithelium:
+    if (path := given or entry.annotation) is None:
+        raise AnnotationError(f"No manifest names an annotation of {entry.name}. {_WAY_OUT}")
+    if not path.is_file():
+        raise AnnotationError(f"{path} does not exist. Correct the manifest's annotation.")
+    return Epithelium(path, {"annotation": path.name}, labels)
+
+
+def _result_folders(out: Path) -> _Folders:
+    folders: _Folders = {}
+    for folder in (out, *sorted(out.iterdir())):
+        record = (read_summary(folder) or {}).get("provenance", {})
+        if record.get("command") == "segment":
+            folders.setdefault(record["slide_sha256"], {})[record["slide_path"]] = folder.resolve()
+    if not folders:
+        raise AnnotationError(f"{out} holds neither a model nor results. {_WAY_OUT}")
+    return folders
+
+
+def _from_results(out: Path, folders: _Folders, labels: LabelSettings, entry: Entry) -> Epithelium:
+    found = folders.get(slide_digest(entry.slide), {})
+    if str(entry.slide) not in found and len(found) != 1:  # with one, the slide has moved since
+        raise AnnotationError(f"{out} has no result for {entry.name}. Run `segment` on it.")
+    folder = found.get(str(entry.slide)) or next(iter(found.values()))
+    summary = read_summary(folder) or {}
+    if "count" in summary:
+        raise AnnotationError(f"{folder} holds objects or points, and no epithelium. {_WAY_OUT}")
+    labels = labels.model_copy(update={"name": summary["target"] or labels.name})
+    origin = {"annotation": f"{folder.name}/regions.geojson", "model": summary["model"]}
+    warning = _ROI_WARNING if summary["settings"]["roi"] else None
+    return Epithelium(folder / "regions.geojson", origin, labels, summary["out_of_domain"], warning)
+
+
+def _require_regions(bundle: Bundle) -> Bundle:
+    card = bundle.card
+    if card.task == "points":
+        raise BundleError(f"{card.name} finds points, and no epithelium. {_WAY_OUT}")
+    if len(card.classes) > 2:
+        raise BundleError(
+            f"{card.name} has several classes. Run `segment`, give --epithelium its --out folder, "
+            "and say what each class is under labels in a --settings file."
+        )
+    return bundle
+
+
+def require_cell_model(cells: Bundle) -> Bundle:
+    if cells.card.task == "tiles":
+        raise BundleError(f"{cells.card.name} classifies whole tiles. Give --cells a points model.")
+    if len(cells.card.classes) > 2:
+        raise BundleError(f"{cells.card.name} has several classes. Give --cells a model of one.")
+    return cells
+
+
+def find_cells(
+    slide: Slide, tissue: Tissue, model: Bundle | None
+) -> tuple[CellFinder | None, str | None]:
+    """Take a model's points, or else the peaks of its map; and its warning."""
+    if model is None:
+        return None, None
+    found, card = segment_slide(slide, tissue, model), model.card
+
+    def from_probability(grid: Grid, box: Box) -> Mask:
+        probability = found.probability.window(grid, box)
+        likely = probability >= 255 * card.threshold
+        return peaks(blur(probability, _CELL_SIGMA_UM), likely, _CELL_SPACING_UM)
+
+    finder = found.point_window if card.task == "points" else from_probability
+    return finder, found.out_of_domain and f"Cell model: {found.out_of_domain}"
