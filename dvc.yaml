@@ -6,6 +6,7 @@ stages:
       - data
       - src/steadyslide/pipeline/stages/split.py
       - src/steadyslide/pipeline/project.py
+      - src/steadyslide/pipeline/cards.py
       - src/steadyslide/tasks
       - src/steadyslide/models
       - src/steadyslide/data
@@ -24,13 +25,14 @@ stages:
       - splits
       - src/steadyslide/pipeline/stages/tile.py
       - src/steadyslide/pipeline/project.py
+      - src/steadyslide/pipeline/cards.py
       - src/steadyslide/tasks
       - src/steadyslide/models
       - src/steadyslide/data
       - src/steadyslide/io
       - src/steadyslide/settings
       - src/steadyslide/core
-    params: [task, labels, tile]
+    params: [task, labels, tile, evaluate]
     outs:
       - tiles:
           persist: true
@@ -41,6 +43,7 @@ stages:
       - tiles/slides.json
       - src/steadyslide/pipeline/stages/validate.py
       - src/steadyslide/pipeline/project.py
+      - src/steadyslide/pipeline/cards.py
       - src/steadyslide/tasks
       - src/steadyslide/models
       - src/steadyslide/data
@@ -68,6 +71,7 @@ stages:
         - src/steadyslide/tracking/runs.py
         - src/steadyslide/tracking/store.py
         - src/steadyslide/pipeline/project.py
+        - src/steadyslide/pipeline/cards.py
         - src/steadyslide/tasks
         - src/steadyslide/models
         - src/steadyslide/data
@@ -96,6 +100,7 @@ stages:
         - src/steadyslide/evaluation
         - src/steadyslide/inference
         - src/steadyslide/pipeline/project.py
+        - src/steadyslide/pipeline/cards.py
         - src/steadyslide/tasks
         - src/steadyslide/models
         - src/steadyslide/data
@@ -118,6 +123,7 @@ stages:
       - src/steadyslide/evaluation
       - src/steadyslide/inference
       - src/steadyslide/pipeline/project.py
+      - src/steadyslide/pipeline/cards.py
       - src/steadyslide/tasks
       - src/steadyslide/models
       - src/steadyslide/data
@@ -142,6 +148,7 @@ stages:
       - src/steadyslide/tracking/runs.py
       - src/steadyslide/tracking/store.py
       - src/steadyslide/pipeline/project.py
+      - src/steadyslide/pipeline/cards.py
       - src/steadyslide/tasks
       - src/steadyslide/models
       - src/steadyslide/data
@@ -164,6 +171,7 @@ stages:
       - src/steadyslide/evaluation
       - src/steadyslide/inference
       - src/steadyslide/pipeline/project.py
+      - src/steadyslide/pipeline/cards.py
       - src/steadyslide/tasks
       - src/steadyslide/models
       - src/steadyslide/data
@@ -192,6 +200,7 @@ stages:
       - src/steadyslide/evaluation
       - src/steadyslide/inference
       - src/steadyslide/pipeline/project.py
+      - src/steadyslide/pipeline/cards.py
       - src/steadyslide/tasks
       - src/steadyslide/models
       - src/steadyslide/data

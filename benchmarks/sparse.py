@@ -20,7 +20,7 @@ import shapely
 from ruamel.yaml import YAML
 
 from steadyslide.evaluation.evaluating import Evaluator
-from steadyslide.evaluation.summary import summarise
+from steadyslide.evaluation.results import domain_results
 from steadyslide.io.manifests.manifest import read_manifest
 from steadyslide.models.bundle import load_bundle
 from steadyslide.pipeline.project import Project
@@ -78,9 +78,8 @@ def main(recipe: str, folder: Path, is_sparse: bool) -> None:
         "its own labels": Evaluator(entries, sparse),
         "complete labels": Evaluator(fully_labelled, full),
     }.items():
-        scores = pd.DataFrame(evaluator.score(bundle, "test")).assign(seed=0)
-        for domain, found in summarise(scores)["test"].items():
-            print(f"{domain}, on {name}: AUC {found['auc']}, F1 {found['f1']}")
+        for domain, found in domain_results(evaluator.score(bundle, "test", False)).items():
+            print(f"{domain}, on {name}: AUC {found.auc}, F1 {found.f1}")
 
 
 if __name__ == "__main__":

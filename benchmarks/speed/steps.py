@@ -10,11 +10,8 @@ import numpy as np
 import tensorflow as tf
 
 from steadyslide.data.patches.batches import Batches
-from steadyslide.data.patches.examples import Examples
-from steadyslide.data.patches.layout import Layout
 from steadyslide.data.tiles.cohort import read_listing
 from steadyslide.data.tiles.shards import TileStore
-from steadyslide.models.networks.building import build_network
 from steadyslide.pipeline.project import Project
 from steadyslide.training.fitting import Job, fit
 from steadyslide.training.loss import StabilityModel, per_image_of_batch
@@ -35,10 +32,10 @@ def epoch_seconds(job, checkpoints):
 def bare_seconds(job):
     """Time as many steps on one batch in memory, with both copies but nothing distorted."""
     keras.config.set_dtype_policy(job.settings.precision)
-    network = build_network(job.layout, job.settings)
+    network = job.task.build_network(job.layout, job.settings)
     model = StabilityModel(network, job.run, NoDistortion())
     model.compile(keras.optimizers.AdamW())
-    rgb, targets = Batches(Examples(job.train, job.layout), job.settings, 0, False).at(0)
+    rgb, targets = Batches(job.task.examples(job.train, job.layout, job.settings), 0, False).at(0)
     inputs = {"rgb": rgb, "alpha": np.ones(len(rgb), np.float32)}
     batch = tf.nest.map_structure(tf.constant, (inputs, per_image_of_batch(targets)))
     step = tf.function(model.train_step)
@@ -55,8 +52,8 @@ def main(project, steps):
     settings, run = params.train_for("stability").overridden(changes), params.run("stability")
     shards = [project.tiles / slide.shard for slide in read_listing(project.tiles)]
     store = TileStore.open(shards, params.tile.size)
-    layout = Layout.of(params.task, store.size, settings, params.tile.mpp)
-    job = Job("benchmark", layout, store, store, settings, run, 0)
+    layout = project.task.layout(params.tile, settings, 1)
+    job = Job("benchmark", project.task, layout, store, store, settings, run, 0)
     seconds = epoch_seconds(job, project.models / "checkpoints"), bare_seconds(job)
     print(json.dumps([steps * settings.batch_size / each for each in seconds]))
 

@@ -8,12 +8,14 @@ from skimage.color import rgb2hed
 from steadyslide.core.errors import SettingsError
 from steadyslide.core.geometry import Box
 from steadyslide.evaluation.evaluating import Evaluator
+from steadyslide.evaluation.results import domain_results
 from steadyslide.evaluation.stress import SIMULATIONS
-from steadyslide.evaluation.summary import summarise
 from steadyslide.io.manifests.entry import Entry
 from steadyslide.models.darkness import Darkness
+from steadyslide.pipeline.cards import new_card
 from steadyslide.settings.params import Params
 from tests.models import purple_finder, scene
+from tests.tasks import TASKS
 
 
 def params(task="pixels", **evaluate):
@@ -40,34 +42,35 @@ def test_scores_follow_the_labels_and_test_labels_leave_the_bundle_alone(tmp_pat
     half[240:] = 0  # half of the ring is now called wrongly: precision ½, recall 1
     bundle, scores = Evaluator(entries(tmp_path, half), params()).evaluate(purple_finder())
     assert bundle.digest == right.digest
-    assert summarise(scores.assign(seed=0))["test"]["d"]["f1"] == pytest.approx(2 / 3, abs=0.01)
+    assert domain_results(scores, "test")["d"].f1 == pytest.approx(2 / 3, abs=0.01)
     half[240:] = 9
     _, scores = Evaluator(entries(tmp_path, half), params()).evaluate(purple_finder())
-    assert summarise(scores.assign(seed=0))["test"]["d"]["f1"] > 0.98
+    assert domain_results(scores, "test")["d"].f1 > 0.98
 
 
 def test_target_on_glass_is_missed_and_reported_and_glass_is_not_scored(tmp_path):
     mask = RING.copy()
     mask[:16] = 255
     _, scores = Evaluator(entries(tmp_path, mask), params()).evaluate(purple_finder())
-    found, lost = summarise(scores.assign(seed=0))["test"]["d"], 16 * 640 / np.count_nonzero(mask)
-    assert found["annotated_as_background"] == pytest.approx(lost, abs=0.01)
-    assert found["sensitivity"] == pytest.approx(1 - lost, abs=0.02)
-    assert scores.confusion[0].sum() == pytest.approx(576 * 416 / 4, rel=0.07)
+    found, lost = domain_results(scores, "test")["d"], 16 * 640 / np.count_nonzero(mask)
+    assert found.annotated_as_background == pytest.approx(lost, abs=0.01)
+    assert found.sensitivity == pytest.approx(1 - lost, abs=0.02)
+    assert scores.confusions[0].sum() == pytest.approx(576 * 416 / 4, rel=0.07)
 
 
 @pytest.mark.parametrize("task", ["pixels", "tiles"])
 def test_simulated_domains_are_named_so_and_darkness_finds_a_dark_target(tmp_path, task):
     settings = params(task, stress=["defocus", "stain"])
     evaluator = Evaluator(entries(tmp_path, RING), settings)
-    _, scores = evaluator.evaluate(Darkness.for_params(settings), tmp_path / "examples")
-    test = summarise(scores.assign(seed=0))["test"]
+    card = new_card(settings, 1.0, TASKS[task].baseline_window(settings), onnx_sha256="")
+    _, scores = evaluator.evaluate(Darkness(card), tmp_path / "examples")
+    test = domain_results(scores, "test")
     assert list(test) == [
         "d",
         *(f"d simulated {s} {n}" for s in ("defocus", "stain") for n in (1, 2, 3)),
     ]
-    assert test["d"]["auc"] > 0.98
-    assert scores.confusion.map(sum).nunique() == 1  # the same tissue in all
+    assert test["d"].auc > 0.98
+    assert len(set(scores.confusions.sum((1, 2)))) == 1  # the same tissue in all
     assert len(list((tmp_path / "examples").glob("*/*.jpg"))) == {"pixels": 3, "tiles": 5}[task]
 
 
@@ -97,8 +100,8 @@ def test_a_simulated_domain_widens_the_validated_ranges_only_if_the_score_holds(
     def validated(stress, severity):
         settings = params(stress=[stress], severities=[severity])
         bundle, scores = Evaluator(cohort, settings).evaluate(purple_finder())
-        _, simulated = summarise(scores.assign(seed=0))["val"].values()
-        return simulated["f1"], bundle.card.validated_ranges
+        _, simulated = domain_results(scores, "val").values()
+        return simulated.f1, bundle.card.validated_ranges
 
     clean, _ = Evaluator(cohort, params()).evaluate(purple_finder())
     f1, ranges = validated("scanner", 2)
@@ -112,5 +115,5 @@ def test_too_large_a_mask_has_an_area_ratio_above_one(tmp_path):
     half = RING.copy()
     half[240:] = 0
     _, scores = Evaluator(entries(tmp_path, half), params()).evaluate(purple_finder())
-    found = summarise(scores.assign(seed=0))["test"]["d"]
-    assert (found["area_ratio"], found["amount_factor"]) == pytest.approx((2, 2), abs=0.03)
+    found = domain_results(scores, "test")["d"]
+    assert (found.area_ratio, found.amount_factor) == pytest.approx((2, 2), abs=0.03)

@@ -11,10 +11,10 @@ from sklearn.metrics import (
 from steadyslide.core import metrics
 from steadyslide.core.errors import CheckError
 from steadyslide.core.logits import sigmoid
-from steadyslide.evaluation.calibration import choose_threshold, fit_calibration
-from steadyslide.evaluation.tally import Tally
 from steadyslide.models.card import Calibration
 from steadyslide.settings.evaluation import EvaluateSettings
+from steadyslide.tasks.calibration import choose_threshold, fit_calibration
+from steadyslide.tasks.scoring import Tally
 
 RNG = np.random.default_rng(0)
 TRUE_LOGITS = RNG.normal(-1, 2, 200_000).astype(np.float32)
@@ -103,5 +103,5 @@ def test_each_threshold_rule_reaches_its_aim():
 
 def test_a_sensitivity_that_glass_puts_out_of_reach_is_refused():
     counts = metrics.histogram(np.float32([-3, 3, 3, 3, -np.inf]), np.arange(5) > 0)
-    with pytest.raises(CheckError, match=r"25.0% of validation's target passes for glass"):
+    with pytest.raises(CheckError, match=r"25.0% of validation's target was missed by tissue"):
         choose_threshold(counts, Calibration(), EvaluateSettings(threshold="sensitivity"))

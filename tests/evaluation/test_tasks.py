@@ -1,14 +1,13 @@
 import json
 
 import numpy as np
-import pandas as pd
 import pytest
 from PIL import Image
 
 from steadyslide.evaluation.evaluating import Evaluator
-from steadyslide.evaluation.summary import summarise
+from steadyslide.evaluation.results import domain_results
 from steadyslide.io.manifests.entry import Entry
-from steadyslide.settings.evaluation import PostProcessing
+from steadyslide.models.card import PostProcessing
 from steadyslide.settings.params import Params
 from tests.io.annotations.files import feature, geojson, square
 from tests.models import BROWN, GLASS, PURPLE, THREE, dotted, purple_finder
@@ -21,7 +20,7 @@ def scored(bundle, entries, labels, stress=(), **evaluate):
     evaluate["stress"] = list(stress)
     params = Params.model_validate(fields | {"labels": labels, "evaluate": evaluate})
     scores = Evaluator(entries, params).score(bundle, "test", stressed=True)
-    return summarise(pd.DataFrame(scores).assign(seed=0))["test"]
+    return {name: result.model_dump() for name, result in domain_results(scores).items()}
 
 
 def entry(path, image, annotation=None, label=None):

@@ -9,7 +9,7 @@ import tifffile
 from PIL import Image
 
 import steadyslide
-from steadyslide.settings.evaluation import PostProcessing
+from steadyslide.models.card import PostProcessing
 from tests.commands import steadyslide as command
 from tests.models import BROWN, PURPLE, THREE, dotted, purple_finder
 

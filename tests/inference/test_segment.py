@@ -3,14 +3,14 @@ import pytest
 from PIL import Image
 from scipy.ndimage import gaussian_filter
 
+from steadyslide.core.geometry import Resolution
 from steadyslide.data.tissue.mask import find_tissue
 from steadyslide.inference.out_of_domain import profile, sample_windows, validated_ranges
-from steadyslide.inference.predict import Predictor
 from steadyslide.inference.segment import segment_slide
 from steadyslide.io.slides.slide import open_slide
-from steadyslide.settings.data import BackgroundSettings
-from steadyslide.settings.evaluation import PostProcessing
+from steadyslide.models.card import Background, PostProcessing
 from steadyslide.tasks.decoding.cleaning import clean
+from steadyslide.tasks.prediction import Predictor
 from tests.models import PURPLE, THREE, purple_finder, scene
 
 
@@ -37,7 +37,7 @@ def array(raster):
         purple_finder("points", post_processing=PostProcessing(smooth_um=4, clear_um=10)),
         purple_finder(classes=THREE),
         purple_finder("tiles"),
-        purple_finder("tiles", background=BackgroundSettings(rule="thesis", min_edge=10)),
+        purple_finder("tiles", background=Background(rule="thesis", min_edge=10)),
     ],
 )
 def test_the_block_size_leaves_no_trace(tmp_path, bundle):
@@ -48,7 +48,7 @@ def test_the_block_size_leaves_no_trace(tmp_path, bundle):
     )
     assert 0.05 < (array(whole.mask) > 0).mean() < 0.6
     assert np.array_equal(array(whole.mask), array(pieced.mask))
-    assert np.array_equal(whole.points, pieced.points)
+    assert np.array_equal(whole.records, pieced.records)
     assert np.array_equal(array(whole.probability), array(pieced.probability))
 
 
@@ -66,7 +66,7 @@ def test_small_objects_and_holes_go_by_area_in_square_micrometres():
     expected[2:5, 2:5] = mask[20:22, 20:22] = False
     mask[25:28, 25:28] = expected[25:28, 25:28] = False
     settings = PostProcessing(min_object_um2=40, min_hole_um2=20)
-    assert np.array_equal(clean(mask, settings, cell_um=2), expected)
+    assert np.array_equal(clean(mask, settings, Resolution(2)), expected)
 
 
 def test_rotation_averaging_turns_each_answer_back():

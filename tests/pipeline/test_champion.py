@@ -5,11 +5,12 @@ from dataclasses import replace
 import pytest
 
 from steadyslide.data.tiles.cohort import read_listing
+from steadyslide.evaluation.results import ModelResult
 from steadyslide.models.bundle import load_bundle
 from steadyslide.models.card import Calibration, short_hashes
 from steadyslide.pipeline.champion import Challenge
-from steadyslide.pipeline.project import Project
-from steadyslide.pipeline.scores import METRICS, read_scores
+from steadyslide.pipeline.project import METRICS, Project
+from steadyslide.pipeline.scores import read_scores
 from steadyslide.tracking.registry import Release
 from steadyslide.tracking.verdict import Verdict
 
@@ -20,7 +21,7 @@ def challenge(trained):
     bundle = load_bundle(project.best)
     folder = project.evaluated(project.shipped(bundle.card.run, bundle.card.seed))
     files = {path.name: path.read_bytes() for path in (trained / "params.yaml", project.metrics)}
-    test = project.read(folder / METRICS)["test"]
+    test = project.load(ModelResult, folder / METRICS).test
     return Challenge(
         project, bundle, read_scores(project, folder), test, Release("1", bundle, files)
     )

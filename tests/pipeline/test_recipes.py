@@ -29,6 +29,7 @@ def test_dots_in_masks_train_a_points_model_that_is_gated_on_f(tmp_path):
     printed = steadyslide("init", project, "--recipe", "mitoses", "--data", data, "--mpp", 0.5)
     assert "Paired: 0_original.tif with 0_mask.png" in printed
     paper = QUICK | {"network": "alexnet", "optimizer": "adagrad", "learning_rate": 0.002}
+    paper |= {"width": 16, "local_norm": True, "coarsest": 16}  # the defaults, since it has none
     changes = {"train": paper | {"rounds": 2}, "runs": {"tutorial": {}}, "split": {"test": 0.3}}
     set_params(
         project, changes | {"validate": {"min_tiles_per_split": 4}, "gate": {"floors": {"*": 0.9}}}

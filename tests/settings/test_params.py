@@ -2,15 +2,14 @@ import pytest
 
 from steadyslide.core.errors import SettingsError
 from steadyslide.pipeline.scaffold import project_files, recipes
-from steadyslide.settings.base import load_settings
-from steadyslide.settings.params import Params
+from steadyslide.tasks.params import load_params
 
 MINIMAL = "name: a\ntask: pixels\nruns: {plain: {}}\n"
 
 
 def load(tmp_path, text):
     (tmp_path / "params.yaml").write_text(text)
-    return load_settings(Params, tmp_path / "params.yaml")
+    return load_params(tmp_path / "params.yaml")[0]
 
 
 @pytest.mark.parametrize("recipe", recipes())
@@ -70,6 +69,15 @@ def test_the_thesis_recipe_has_the_thesiss_settings(tmp_path):
         (MINIMAL.replace("{}", "{alpha: 1}"), "need a distortion"),
         (MINIMAL.replace("{}", "{train: {widht: 8}}"), "runs.plain.train.widht: unknown key"),
         (MINIMAL.replace("plain", "../up"), "should match pattern"),
+        (MINIMAL.replace("pixels", "pixel"), "unknown task pixel. Choose: pixels, points, tiles"),
+        (MINIMAL + "train: {network: unet}", "train.network: choose one of compact"),
+        (MINIMAL + "tile: {point_um: 3}", "tile.point_um needs task points, so no run uses it"),
+        (MINIMAL + "tile: {background: {min_edge: 3}}", "min_edge needs rule thesis"),
+        (MINIMAL + "train: {decay: 0.1}", "train.decay needs optimizer sgd"),
+        (MINIMAL + "train: {alpha_warmup: 0.1}", "needs a run with alpha"),
+        (MINIMAL + "train: {network: alexnet, patch: 32, width: 8}", "width needs network compact"),
+        (MINIMAL.replace("{}", "{train: {view: split}}"), "runs.plain.train.view needs task tiles"),
+        (MINIMAL + "evaluate: {post_processing: {clear_um: 9}}", "clear_um needs task points"),
         ("a: [", "not valid YAML"),
     ],
 )

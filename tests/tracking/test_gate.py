@@ -1,11 +1,10 @@
 import numpy as np
-import pandas as pd
 import pytest
 
-from steadyslide.evaluation.bootstrap import Estimate, estimate
-from steadyslide.evaluation.summary import summarise
-from steadyslide.evaluation.tally import Tally
+from steadyslide.evaluation.results import DomainResult, domain_results
+from steadyslide.evaluation.scores import Case, Estimate, Scores, SlideScore
 from steadyslide.settings.evaluation import GateSettings
+from steadyslide.tasks.scoring import Tally
 from steadyslide.tracking.gate import (
     check_classes,
     check_collapses,
@@ -14,12 +13,21 @@ from steadyslide.tracking.gate import (
     check_results,
 )
 from steadyslide.tracking.verdict import Finding, Verdict
+from tests.tasks import TASKS
+
+PIXELS = TASKS["pixels"]
+
+
+def domain(auc, low, simulated=None):
+    fields = {"unit": "pixels", "counts": [], "slides": 1, "patients": 1}
+    return DomainResult(auc=auc, auc_low=low, simulated=simulated, **fields)
+
 
 TEST = {
-    "vgh": {"auc": 0.97, "auc_low": 0.94, "simulated": None},
-    "lung": {"auc": 0.85, "auc_low": None, "simulated": None},
-    "one class": {"auc": None, "auc_low": None, "simulated": None},
-    "vgh simulated": {"auc": 0.5, "auc_low": 0.4, "simulated": {"from": "vgh"}},
+    "vgh": domain(0.97, 0.94),
+    "lung": domain(0.85, None),
+    "one class": domain(None, None),
+    "vgh simulated": domain(0.5, 0.4, {"from": "vgh", "stress": "stain", "severity": 2}),
 }
 
 
@@ -40,17 +48,16 @@ def test_floors(settings, passed):
     assert [finding.passed for finding in check_floors(GateSettings(**settings), TEST)] == passed
 
 
-def slides(confusion, patients=1, stress="", unit="pixels", **totals):
+def slides(confusion, patients=1, stress="", task="pixels", **totals):
     """Scores of a model that ranks perfectly, and whose result has this confusion matrix."""
     classes = len(confusion)
     truth = np.repeat(np.arange(classes), np.sum(confusion, 1)).astype(np.uint8)
     called = np.concatenate([np.repeat(np.arange(classes), row) for row in confusion])
     tally = Tally(classes)
     tally.add(np.float32(10 * np.eye(classes)[truth, 1:] - 5), truth, called)
-    glass = dict.fromkeys(["annotated", "annotated_as_background", "glass", "glass_called"], 0)
-    row = tally.score() | glass | totals | {"unit": unit, "warned": None, "seed": 0}
-    row |= {"split": "test", "source": "d", "domain": f"d{stress}", "stress": stress, "severity": 2}
-    return pd.DataFrame(row | {"slide": n, "patient": n} for n in range(patients))
+    tally.totals.update(totals)
+    cases = (Case(str(n), str(n), "d", "test", stress, 2) for n in range(patients))
+    return Scores(TASKS[task], [SlideScore.of(case, tally) for case in cases])
 
 
 def failed(findings):
@@ -66,30 +73,40 @@ def failed(findings):
         (slides([[75, 0], [13, 12]]), {}, ["Amount in d"]),  # under half of the area
         (slides([[75, 0], [13, 12]]), {"amount": {"max_factor": 2.1}}, []),
         (slides([[70, 5], [5, 20]]), {"result": {"floors": {"*": 0.81}}}, ["F1 in d"]),
-        (slides([[70, 5], [5, 20]], found=2, true=5, matched=2), {}, ["Amount in d"]),
+        (
+            slides([[70, 5], [5, 20]], task="objects", found=2, true=5, matched=2),
+            {},
+            ["Amount in d"],
+        ),
         (slides([[50, 0, 0], [0, 20, 0], [0, 12, 8]]), {}, ["Amount in d"]),  # of one class
-        (slides([[0, 0, 0], [0, 6, 2], [0, 1, 1]], unit="images"), {}, ["accuracy in d"]),
+        (
+            slides([[0, 0, 0], [0, 6, 2], [0, 1, 1]], task="votes", close=0, close_wrong=0),
+            {},
+            ["accuracy in d"],
+        ),
     ],
 )
 def test_the_result_and_its_amount_are_judged_though_auc_is_perfect(scores, settings, failures):
-    test, gate = summarise(scores)["test"], GateSettings(floors={"*": 0.99}, **settings)
+    test, gate = domain_results(scores), GateSettings(floors={"*": 0.99}, **settings)
     assert failed(check_floors(gate, test)) == []
-    assert failed(check_results(gate, test)) == failures
+    assert failed(check_results(gate, test, scores.task.result_metric)) == failures
 
 
 def test_a_class_that_is_never_predicted_fails():
-    test = summarise(slides([[50, 0, 0], [0, 40, 0], [0, 1, 0]]))["test"]
+    test = domain_results(slides([[50, 0, 0], [0, 40, 0], [0, 1, 0]]))
     finding = check_classes(test, ["other", "tumour", "necrosis"])
     assert (finding.passed, "never predicts necrosis " in finding.detail) == (False, True)
 
 
 def test_a_collapse_shows_in_the_headline_and_fails_where_the_champion_held():
-    clean, halved = slides([[70, 5], [5, 20]]), slides([[75, 0], [20, 5]], stress=" blurred")
-    test = summarise(pd.concat([clean, halved]))["test"]
-    verdict = Verdict("m", list(check_collapses(test)))
-    assert verdict.headline == "m may be released, but it collapses in d blurred"
+    clean, halved = slides([[70, 5], [5, 20]]), slides([[75, 0], [20, 5]], stress="defocus")
+    test = domain_results(Scores(PIXELS, [*clean.rows, *halved.rows]))
+    verdict = Verdict("m", list(check_collapses(test, "f1")))
+    assert verdict.headline == "m may be released, but it collapses in d simulated defocus 2"
     assert "from 0.8000 to 0.3333" in verdict.markdown()
-    assert failed(check_collapses(test, {"d", "d blurred"})) == ["Steady in d blurred"]
+    assert failed(check_collapses(test, "f1", {"d", "d simulated defocus 2"})) == [
+        "Steady in d simulated defocus 2"
+    ]
 
 
 @pytest.mark.parametrize(
@@ -102,8 +119,8 @@ def test_a_collapse_shows_in_the_headline_and_fails_where_the_champion_held():
     ],
 )
 def test_the_result_and_its_amount_are_held_to_the_champions(ours, passed):
-    both = estimate(slides(ours, 5)), estimate(slides([[900, 100], [100, 900]], 5))
-    findings = list(check_drops(GateSettings(), "d", *both, "auc", "f1"))
+    both = slides(ours, 5).estimates, slides([[900, 100], [100, 900]], 5).estimates
+    findings = list(check_drops(GateSettings(), PIXELS, "d", *both))
     assert [finding.passed for finding in findings] == passed
     assert "(+0.0000, +0.0000 to +0.0000)" in findings[0].detail
 
@@ -113,7 +130,7 @@ def test_the_result_and_its_amount_are_held_to_the_champions(ours, passed):
 )
 def test_a_drop_beyond_the_tolerance_fails(theirs, passed):
     both = ({"auc": Estimate(auc, None)} for auc in (0.97, theirs))
-    (finding,) = check_drops(GateSettings(max_drop=0.01), "vgh", *both, "auc", "f1")
+    (finding,) = check_drops(GateSettings(max_drop=0.01), PIXELS, "vgh", *both)
     assert finding.passed == passed
 
 

@@ -1,12 +1,13 @@
 import pytest
 from PIL import Image
 
-from steadyslide.data.tiles.cohort import Tiler, read_listing
+from steadyslide.data.tiles.cohort import read_listing
 from steadyslide.data.tiles.shards import TileStore
 from steadyslide.io.manifests.entry import Entry
 from steadyslide.settings.data import TileSettings
 from steadyslide.settings.labels import LabelSettings
 from tests.models import scene
+from tests.tasks import tiler_of
 
 
 @pytest.fixture(scope="session")
@@ -20,7 +21,9 @@ def store_of(tmp_path_factory):
         Image.fromarray(ring).convert("L").save(folder / "mask.png")
         entries = [Entry(folder / "a.png", "a", folder / "mask.png", mpp=size / 32)]
         entries += [Entry(folder / "a.png", "b", mpp=1.0)] * unlabelled
-        Tiler(folder / "tiles", task, TileSettings(size=size), LabelSettings()).tile_cohort(entries)
+        tiler_of(folder / "tiles", task, TileSettings(size=size), LabelSettings()).tile_cohort(
+            entries
+        )
         return TileStore.open(
             [folder / "tiles" / s.shard for s in read_listing(folder / "tiles")], size
         )

@@ -7,14 +7,14 @@ import pytest
 import tensorflow as tf
 
 from steadyslide.core.errors import TrainingError
-from steadyslide.data.patches.layout import Layout
-from steadyslide.models.networks.building import build_network, load_start_weights
+from steadyslide.models.networks import NETWORKS
 from steadyslide.settings.training import RunSettings, TrainSettings
 from steadyslide.training import fitting
 from steadyslide.training.export import require_exportable
-from steadyslide.training.fitting import Job, best_epoch, fit
+from steadyslide.training.fitting import Job, best_epoch, fit, load_start_weights
 from tests.commands import run
 from tests.models import scene
+from tests.tasks import TASKS, layout_of
 from tests.training.exported import bundle_of
 
 STABILITY = RunSettings(alpha=1, distortion="stain", supervise="both")
@@ -23,12 +23,21 @@ STABILITY = RunSettings(alpha=1, distortion="stain", supervise="both")
 def job(store, task="tiles", seed=0, run=STABILITY, **train):
     small = {"network": "five-conv", "width": 4, "epochs": 3, "steps_per_epoch": 6, "batch_size": 8}
     settings = TrainSettings(**small | train)
-    return Job("test", Layout.of(task, store.size, settings), store, store, settings, run, seed)
+    return Job(
+        "test",
+        TASKS[task],
+        layout_of(task, store.size, settings),
+        store,
+        store,
+        settings,
+        run,
+        seed,
+    )
 
 
 def tile_network(size, **settings):
-    return build_network(
-        Layout.of("tiles", size, TrainSettings(**settings)), TrainSettings(**settings)
+    return TASKS["tiles"].build_network(
+        layout_of("tiles", size, TrainSettings(**settings)), TrainSettings(**settings)
     )
 
 
@@ -43,7 +52,9 @@ def without_times(history):
 def test_the_seed_decides_the_result_also_across_an_interruption(store_of, tmp_path):
     store, seen = store_of("tiles"), []
     whole, history = fit(job(store), tmp_path / "whole", lambda _: None)
-    require_exportable(job(store).layout, job(store).settings)  # it draws random weights too
+    require_exportable(
+        TASKS["tiles"], job(store).layout, job(store).settings
+    )  # it draws random weights too
 
     def interrupt(_):
         raise KeyboardInterrupt
@@ -66,7 +77,7 @@ def test_the_pixel_network_learns_and_its_export_needs_no_more_than_its_halo(sto
     network, history = fit(pixel_job, tmp_path, lambda _: None)
     assert best_epoch(history)["val_bce"] < 0.3
     assert history[-1]["loss"] < history[0]["loss"]
-    bundle = bundle_of(network, pixel_job.layout, pixel_job.settings)
+    bundle = bundle_of(network, pixel_job.layout, pixel_job.task.key)
     image = scene()[0][None]
     whole = bundle.logits(image)
     assert np.allclose(whole, network.predict_on_batch(np.float32(image)), atol=1e-3)
@@ -114,7 +125,7 @@ def test_float16_learns_from_gradients_that_are_too_small_for_it(store_of, tmp_p
     for precision in ("float32", "mixed_float16"):
         faint_job = job(store, run=RunSettings(), precision=precision, **one_step)
         keras.utils.set_random_seed(0)
-        start = build_network(faint_job.layout, faint_job.settings).get_weights()[0]
+        start = faint_job.task.build_network(faint_job.layout, faint_job.settings).get_weights()[0]
         network, _ = fit(faint_job, tmp_path / precision, lambda _: None)
         steps.append(network.get_weights()[0] - start)
     exact, mixed = steps
@@ -136,7 +147,7 @@ def test_every_architecture_trains(store_of, tmp_path, name):
     few = {"epochs": 1, "steps_per_epoch": 3, "batch_size": 2, "validation_tiles": 2}
     tile_job = job(store, network=name, optimizer="sgd", learning_rate=1e-4, **few)
     keras.utils.set_random_seed(0)
-    start = build_network(tile_job.layout, tile_job.settings).get_weights()[-2]
+    start = tile_job.task.build_network(tile_job.layout, tile_job.settings).get_weights()[-2]
     tf.config.run_functions_eagerly(True)  # three steps take less time than tracing them
     try:
         network, _ = fit(tile_job, tmp_path, lambda _: None)
@@ -149,14 +160,14 @@ def test_training_starts_from_a_runs_weights_or_an_applications(tmp_path):
     path = tmp_path / "start.weights.h5"
     source, target = (tile_network(32, network="five-conv", width=4) for _ in range(2))
     source.save_weights(path)
-    load_start_weights(target, path)
+    load_start_weights(NETWORKS["five-conv"], target, path)
     assert np.array_equal(weights(source), weights(target))
     resnet = tile_network(32, network="resnet50")
     with pytest.raises(TrainingError, match=r"Cannot start from .*start.weights.h5"):
-        load_start_weights(resnet, path)
+        load_start_weights(NETWORKS["resnet50"], resnet, path)
     published = keras.applications.ResNet50(include_top=False, weights=None)
     published.save_weights(path)
-    load_start_weights(resnet, path)
+    load_start_weights(NETWORKS["resnet50"], resnet, path)
     assert np.array_equal(weights(resnet.get_layer("resnet50")), weights(published))
 
 

@@ -6,15 +6,15 @@ from safetensors.numpy import save_file
 from scipy.ndimage import correlate, uniform_filter, zoom
 
 from steadyslide.core.errors import TrainingError
-from steadyslide.data.patches.layout import Layout
 from steadyslide.data.tissue.mask import find_tissue
-from steadyslide.inference.predict import Predictor
 from steadyslide.io.slides.slide import open_slide
-from steadyslide.models.networks.alexnet import centre_on
-from steadyslide.models.networks.building import build_network, load_start_weights, reach
+from steadyslide.models.networks import NETWORKS
 from steadyslide.models.networks.local_norm import LocalNorm
 from steadyslide.settings.training import TrainSettings
+from steadyslide.tasks.prediction import Predictor
+from steadyslide.training.fitting import load_start_weights
 from tests.models import dotted
+from tests.tasks import TASKS, layout_of
 from tests.training.exported import bundle_of
 
 RNG = np.random.default_rng(0)
@@ -23,8 +23,8 @@ RNG = np.random.default_rng(0)
 def built(task="pixels", size=64, **changes):
     keras.utils.set_random_seed(0)
     settings = TrainSettings(**changes)
-    layout = Layout.of(task, size, settings)
-    return build_network(layout, settings), layout, settings
+    layout = layout_of(task, size, settings)
+    return TASKS[task].build_network(layout, settings), layout, settings
 
 
 def test_alexnet_has_the_weights_of_the_papers_table_2():
@@ -37,10 +37,10 @@ def test_alexnet_has_the_weights_of_the_papers_table_2():
 def test_dense_alexnet_on_a_slide_equals_its_sliding_window(tmp_path, cell):
     image = dotted([(20, 20), (50, 31)], width=72, height=48)[0]
     Image.fromarray(image).save(tmp_path / "a.png")
-    network, layout, settings = built(network="alexnet", patch=32, cell=cell, dropout=0.5)
-    centre_on(network, image[None])
+    network, layout, _ = built(network="alexnet", patch=32, cell=cell, dropout=0.5)
+    NETWORKS["alexnet"].adapt(network, lambda: image[None])
     with open_slide(tmp_path / "a.png", 1) as slide:
-        bundle = bundle_of(network, layout, settings)
+        bundle = bundle_of(network, layout)
         predictor = Predictor(slide, find_tissue(slide), bundle, slide.grid(1))
         dense = np.zeros((48 // cell, 72 // cell))
         for block in predictor.blocks(28):
@@ -65,9 +65,9 @@ def test_dense_alexnet_on_a_slide_equals_its_sliding_window(tmp_path, cell):
         {"network": "resnet18", "coarsest": 16},
     ],
 )
-def test_nothing_beyond_its_reach_sways_a_network(changes):
-    network, layout, settings = built(**changes)
-    halo, align = reach(layout, settings), layout.align
+def test_a_networks_receptive_field_ends_within_its_halo(changes):
+    network, layout, _ = built(**changes)
+    halo, align = layout.halo, layout.align
     image = RNG.uniform(0, 255, (1, 32, 2 * halo + 3 * align, 3)).astype(np.float32)
     other = RNG.uniform(0, 255, image.shape).astype(np.float32)
     other[:, :, align:-align] = image[:, :, align:-align]
@@ -92,13 +92,13 @@ def test_local_norm_is_the_plain_formula():
     assert np.allclose(LocalNorm()(image), (image - enlarged(mean)) * enlarged(gain), atol=1e-4)
 
 
-@pytest.mark.parametrize(("view", "is_swayed"), [("crop", False), ("resize", True)])
-def test_a_crop_ignores_a_tiles_rim_and_a_resize_does_not(view, is_swayed):
+@pytest.mark.parametrize(("view", "is_seen"), [("crop", False), ("resize", True)])
+def test_a_crop_ignores_a_tiles_rim_and_a_resize_does_not(view, is_seen):
     network, _, _ = built("tiles", 50, network="alexnet", patch=32, view=view)
     tiles = RNG.uniform(0, 255, (2, 50, 50, 3)).astype(np.float32)
     tiles[1, 9:41, 9:41] = tiles[0, 9:41, 9:41]
     first, second = np.asarray(network(tiles)).ravel()
-    assert (abs(first - second) > 1e-3) == is_swayed
+    assert (abs(first - second) > 1e-3) == is_seen
 
 
 def test_timms_weights_are_read_in_pytorchs_order_and_with_its_padding(tmp_path):
@@ -113,7 +113,7 @@ def test_timms_weights_are_read_in_pytorchs_order_and_with_its_padding(tmp_path)
             tensors |= {f"{key}.{name}": RNG.uniform(0.5, 2, shape) for name in names}
     assert {"layer2.0.downsample.0.weight", "layer1.1.bn2.running_var"} < tensors.keys()
     save_file(tensors, path := tmp_path / "model.safetensors")
-    load_start_weights(network, path)
+    load_start_weights(NETWORKS["resnet18"], network, path)
     rgb = RNG.uniform(0, 255, (32, 32, 3))
     image = (rgb / 255 - [0.485, 0.456, 0.406]) / [0.229, 0.224, 0.225]
     planes = zip(np.moveaxis(image, -1, 0), tensors["conv1.weight"][5], strict=True)
@@ -124,4 +124,4 @@ def test_timms_weights_are_read_in_pytorchs_order_and_with_its_padding(tmp_path)
         stem[0, ..., 5], (convolved - mean) / variance**0.5 * scale + offset, atol=1e-3
     )
     with pytest.raises(TrainingError, match=r"model.safetensors: It lacks 'layer3"):
-        load_start_weights(built("tiles", 32, network="resnet18")[0], path)
+        load_start_weights(NETWORKS["resnet18"], built("tiles", 32, network="resnet18")[0], path)

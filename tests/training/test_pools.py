@@ -6,11 +6,9 @@ from skimage.feature import graycomatrix, graycoprops
 
 from steadyslide.core.errors import TrainingError
 from steadyslide.data.patches.batches import Batches
-from steadyslide.data.patches.examples import Examples
-from steadyslide.data.patches.layout import Layout
 from steadyslide.data.patches.pools import PoolFiller
 from steadyslide.data.patches.texture import co_occurrence_features
-from steadyslide.data.tiles.cohort import Tiler, read_listing
+from steadyslide.data.tiles.cohort import read_listing
 from steadyslide.data.tiles.shards import TileStore
 from steadyslide.io.manifests.entry import Entry
 from steadyslide.settings.data import TileSettings
@@ -18,6 +16,7 @@ from steadyslide.settings.labels import LabelSettings
 from steadyslide.settings.sampling import Sampler
 from steadyslide.settings.training import TrainSettings
 from tests.models import dotted
+from tests.tasks import examples_of, tiler_of
 
 PAPER = {"network": "alexnet", "patch": 32}
 NEAR, FAR = 3, 4  # discs that look like the first two, but are not annotated
@@ -33,14 +32,17 @@ def examples(tmp_path_factory):
     Image.fromarray(IMAGE).save(folder / "a.png")
     Image.fromarray(TARGET).convert("L").save(folder / "mask.png")
     entry = Entry(folder / "a.png", "a", folder / "mask.png", mpp=1.0)
-    Tiler(folder, "pixels", TileSettings(size=64), LabelSettings()).tile_cohort([entry])
+    tiler_of(folder, "pixels", TileSettings(size=64), LabelSettings()).tile_cohort([entry])
     store = TileStore.open([folder / read_listing(folder)[0].shard] * 2, 64)
-    return Examples(store, Layout.of("pixels", 64, TrainSettings(**PAPER)))
+    return examples_of(store, "pixels", TrainSettings(**PAPER))
 
 
 def drawn(examples, weights=(1, 1), white=None, first_model=None, **sampler):
     """Return the slides, rows and columns of 2,000 draws."""
-    places = PoolFiller(examples, weights, white, 0).fill(Sampler(**sampler), first_model)
+    settings = TrainSettings(drop_white=white, samplers=[{}], **PAPER)
+    places = PoolFiller(examples_of(examples.store, "pixels", settings), weights, 0).fill(
+        Sampler(**sampler), first_model
+    )
     rng = np.random.default_rng(0)
     tiles, spots = map(np.array, zip(*(places.draw(rng) for _ in range(2000)), strict=True))
     x, y = (examples.places[tiles, 1:3] * 64 + spots).T
@@ -92,8 +94,8 @@ def test_white_is_dropped_and_slides_are_weighted(examples):
 def test_a_batch_keeps_the_shares_and_a_window_is_labelled_by_its_centre(examples):
     samplers = [{"pool": "target", "angles": [0, 45]}, {"pool": "pale", "share": 3}]
     settings = TrainSettings(batch_size=128, samplers=samplers, **PAPER)
-    batches = Batches(examples, settings, 0, False)
-    batches.pools = [PoolFiller(examples, (1, 1), None, 0).fill(one) for one in settings.samplers]
+    batches = Batches(examples_of(examples.store, "pixels", settings), 0, False)
+    batches.pools = [PoolFiller(examples, (1, 1), 0).fill(one) for one in settings.samplers]
     rgb, targets = batches.at(0)
     share, is_purple = targets[:, 0, 0, 1], rgb[:, 15:17, 15:17, 0].mean((1, 2)) < 170
     assert (rgb.shape, targets.shape) == ((128, 32, 32, 3), (128, 1, 1, 2))

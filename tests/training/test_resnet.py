@@ -5,8 +5,9 @@ import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 from safetensors.numpy import save_file
 
-from steadyslide.models.networks import resnet
-from steadyslide.models.networks.building import load_start_weights
+from steadyslide.models.networks import NETWORKS
+from steadyslide.settings.training import TrainSettings
+from steadyslide.training.fitting import load_start_weights
 
 
 def windows(planes, side, stride, fill):
@@ -50,8 +51,10 @@ def test_every_stage_gives_what_numpy_gives_with_the_same_weights(tmp_path):
     expected, tensors = reference(rgb, rng)
     save_file({key: np.float32(one) for key, one in tensors.items()}, tmp_path / "a.safetensors")
     image = keras.Input(rgb.shape)
-    network = keras.Model(image, list(resnet.encode(image, 32).values()))
-    load_start_weights(network, tmp_path / "a.safetensors")
+    network = keras.Model(
+        image, list(NETWORKS["resnet18"].encode(image, TrainSettings(coarsest=32)).values())
+    )
+    load_start_weights(NETWORKS["resnet18"], network, tmp_path / "a.safetensors")
     for features, planes in zip(network(np.float32(rgb[None])), expected.values(), strict=True):
         assert planes.std() > 0.1
         assert np.allclose(np.moveaxis(features[0], -1, 0), planes, atol=1e-3)

@@ -11,7 +11,6 @@ from steadyslide.cli.slides import Mpp, OverrideMpp
 if TYPE_CHECKING:
     from steadyslide.tracking.verdict import Verdict
 
-_HEADLINES = {"points": ("f1", "precision", "sensitivity"), "images": ("auc", "accuracy")}
 _RECIPES = "demo, cervix, thesis, epithelium, nuclei, tubules, lymphocytes, mitoses, idc, lymphoma."
 
 
@@ -51,21 +50,19 @@ def demo(
 def results() -> None:
     """Print the test scores of every run, and where the report is."""
     from steadyslide.core.metrics import TITLES
+    from steadyslide.evaluation.results import Comparison, real_domains
     from steadyslide.pipeline.project import Project
 
     project = Project()
-    comparison = project.read(project.comparison)
-    runs, best = comparison["runs"], comparison["best"]
-    test = runs[best]["test"]
-    metrics = _HEADLINES.get(next(iter(test.values()))["unit"], ("auc", "f1"))
+    comparison, metrics = project.load(Comparison, project.comparison), project.task.metrics
+    runs, best = comparison.runs, comparison.best
     rows = [
-        [domain, *(_scores(run["test"][domain], metrics) for run in runs.values())]
-        for domain, scores in test.items()
-        if not scores["simulated"]
+        [domain, *(run.test[domain].describe(metrics) for run in runs.values())]
+        for domain in real_domains(runs[best].test)
     ]
-    if "cross_validation" in runs[best] and len(rows) > 1:
-        pooled = (run["cross_validation"]["pooled"] for run in runs.values())
-        rows.append(["(together)", *(_scores(scores, metrics) for scores in pooled)])
+    folds = [run.cross_validation for run in runs.values() if run.cross_validation]
+    if folds and len(rows) > 1:
+        rows.append(["(together)", *(one.pooled.describe(metrics) for one in folds)])
     header = ["Domain", *(f"{name} (chosen)" if name == best else name for name in runs)]
     titles = " / ".join(TITLES[metric] for metric in metrics)
     print_table(f"{project.params.name}: test {titles}", header, rows)
@@ -127,10 +124,6 @@ def ui(port: Annotated[int, typer.Option(min=1, max=65535, help="On 127.0.0.1.")
 
     project = Project()
     serve(project.root, project.params.name, port, typer.echo)
-
-
-def _scores(scores: dict[str, float | None], metrics: tuple[str, ...]) -> str:
-    return " / ".join("–" if scores[m] is None else f"{scores[m]:.3f}" for m in metrics)
 
 
 def _print_verdict(verdict: "Verdict") -> None:

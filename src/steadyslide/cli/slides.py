@@ -66,6 +66,7 @@ def segment(
 ) -> None:
     """Run a model on slides: probability, mask, outlines or points, areas and counts."""
     from steadyslide import api
+    from steadyslide.inference.results import describe_result
 
     outcomes = api.segment(
         inputs,
@@ -77,39 +78,7 @@ def segment(
         export=export,
         scheduler=scheduler,
     )
-    print_outcomes(outcomes, out, _describe_segmentation)
-
-
-def _describe_segmentation(summary: dict[str, Any]) -> str:
-    unit = "px" if "tissue_area_px" in summary else "mm2"
-
-    def area(values: dict[str, Any], name: str) -> str:
-        value = values[f"{name}_{unit}"]
-        return f"{value:,} px" if unit == "px" else f"{value:.3f} mm²"
-
-    def amount(name: str, values: dict[str, Any], key: str) -> str:
-        return (
-            f"{values['count']:,} × {name}"
-            if "count" in values
-            else f"{area(values, key)} of {name}"
-        )
-
-    found = ", ".join(amount(name, one, "area") for name, one in summary.get("classes", {}).items())
-    if vote := summary.get("vote"):
-        found = f"{vote['class']}, by {vote['shares'][vote['class']]:.0%} of the vote"
-    found = found or amount(summary["target"], summary, "target_area")
-    lines = [
-        f"{found} in {area(summary, 'tissue_area')} of tissue ({summary['settings']['provider']})"
-    ]
-    if "vote" in summary and not vote:
-        lines.append("Warning: no tile holds enough tissue to vote.")
-    if vote and vote["close"]:
-        lines.append(f"Warning: the vote is close, with a lead of {vote['lead']:.0%}. Review it.")
-    if summary["out_of_domain"]:
-        lines.append(f"Warning: {summary['out_of_domain']}")
-    if damaged := summary["unreadable_regions"]:
-        lines.append(f"Warning: {len(damaged)} unreadable regions count as glass.")
-    return "\n  ".join(lines)
+    print_outcomes(outcomes, out, describe_result)
 
 
 def _outline(values: dict[str, Any]) -> list[str]:

@@ -14,6 +14,7 @@ def _run(stage: str, *arguments: object) -> None:
     from steadyslide.pipeline.project import Project
 
     project = Project()
+    project.require_version()
     _ = project.params  # a slip in params.yaml is reported before the slow imports
     function = getattr(import_module(f"steadyslide.pipeline.stages.{stage}"), stage)
     typer.echo(function(project, *arguments))

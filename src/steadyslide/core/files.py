@@ -1,9 +1,11 @@
 """Whole-file writes and content hashes."""
 
+import csv
 import hashlib
+import io
 import json
 import shutil
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from functools import cache
 from pathlib import Path
@@ -34,6 +36,14 @@ def write_text(target: Path, text: str) -> None:
 
 def write_json(target: Path, content: object) -> None:
     write_text(target, json.dumps(content, indent=2, ensure_ascii=False, allow_nan=False) + "\n")
+
+
+def write_csv(target: Path, lines: Iterable[Iterable[object]]) -> None:
+    table = io.StringIO()
+    csv.writer(table).writerows(lines)
+    text = table.getvalue()
+    # Without the mark, Excel misreads accents.
+    write_text(target, text if text.isascii() else "\ufeff" + text)
 
 
 def file_digest(path: Path) -> str:

@@ -26,7 +26,7 @@ def match_points(found: Points, confidence: Any, true: Points, radius: float) ->
     near = KDTree(found).sparse_distance_matrix(KDTree(true), radius, output_type="ndarray")
     ours, theirs, size = near["i"], near["j"], len(found) + len(true)
     links = csr_array((np.ones(len(near)), (ours, len(found) + theirs)), (size, size))
-    # Matching takes quadratic time, so clusters that can't sway each other go in batches.
+    # Matching takes quadratic time, so clusters that are independent go in batches.
     batches = connected_components(links, directed=False)[1][ours] // _CLUSTERS_AT_ONCE
     order = np.argsort(batches, kind="stable")
     for pairs in np.split(order, np.flatnonzero(np.diff(batches[order])) + 1) if len(near) else ():

@@ -31,6 +31,8 @@ _LIMIT = 16
 EDGES = np.linspace(-_LIMIT, _LIMIT, BINS + 1)
 CENTRES = (EDGES[:-1] + EDGES[1:]) / 2
 _RELIABILITY_BINS = 10
+_PROBABILITY = sigmoid(CENTRES)
+_TENTH = (_PROBABILITY * _RELIABILITY_BINS).astype(int)
 _MAX_FACTOR = 1000  # stands for an amount of nothing
 
 
@@ -105,8 +107,14 @@ def amount_factor(predicted: Counts, true: Counts) -> Values:
     return np.asarray(np.minimum(np.where(predicted == true, 1, factors), _MAX_FACTOR).max(-1))
 
 
-def precision_recall(counts: Counts) -> tuple[Values, Values]:
+def pooled_classes(histograms: Counts) -> Counts:
+    """Return the target's histogram; of several classes, the sum of each against the rest."""
+    return np.asarray(histograms[..., int(histograms.shape[-3] > 1) :, :, :].sum(-3))
+
+
+def precision_recall(by_seed: Counts) -> tuple[Values, Values]:
     """Return recall and precision at every threshold that finds anything."""
+    counts = pooled_classes(by_seed).sum(0)
     false, true = called(counts)[:, 1:]
     found = false + true > 0
     return ratio(true, counts[1].sum())[found], ratio(true, true + false)[found]
@@ -119,9 +127,12 @@ def roc(counts: Counts) -> tuple[Values, Values]:
     return false_rate, true_rate
 
 
-def mean_roc(histograms: Counts) -> tuple[Values, Values]:
-    """Average several curves at each false positive rate, so that the area is their mean AUC."""
-    curves = [roc(counts) for counts in histograms]
+def mean_roc(by_seed: Counts) -> tuple[Values, Values]:
+    """Average over classes and seeds at each false positive rate: the area is their mean AUC."""
+    layers = class_layers(by_seed).reshape(-1, 2, BINS)
+    if not layers.sum(-1).all():
+        return np.zeros(1), np.zeros(1)
+    curves = [roc(counts) for counts in layers]
     steps = np.unique(np.concatenate([false_rate for false_rate, _ in curves]))
     # A curve can rise straight up, so each step has a lower and an upper end.
     lower = np.mean([np.interp(-steps, -x[::-1], y[::-1]) for x, y in curves], 0)
@@ -129,17 +140,16 @@ def mean_roc(histograms: Counts) -> tuple[Values, Values]:
     return steps.repeat(2), np.c_[lower, upper].ravel()
 
 
-def reliability(counts: Counts) -> tuple[Values, Values, Values]:
-    """Return mean probability, share of target and weight, for each tenth of probability."""
-    probability = sigmoid(CENTRES)
-    tenth = (probability * _RELIABILITY_BINS).astype(int)
-    total = np.bincount(tenth, counts.sum(0))
+def reliability(counts: Counts) -> tuple[Values, Values]:
+    """Return mean probability and share of target, for each tenth of probability."""
+    total = np.bincount(_TENTH, counts.sum(0))
     used = total > 0
-    predicted = np.bincount(tenth, counts.sum(0) * probability)[used] / total[used]
-    observed = np.bincount(tenth, counts[1])[used] / total[used]
-    return predicted, observed, total[used] / total.sum()
+    predicted = np.bincount(_TENTH, counts.sum(0) * _PROBABILITY)[used] / total[used]
+    observed = np.bincount(_TENTH, counts[1])[used] / total[used]
+    return predicted, observed
 
 
-def calibration_error(counts: Counts) -> float:
-    predicted, observed, weight = reliability(counts)
-    return float(weight @ np.abs(predicted - observed))
+def calibration_error(counts: Counts) -> Values:
+    """Return the gap between predicted and observed target, summed over tenths, per cell."""
+    gaps = (counts.sum(-2) * _PROBABILITY - counts[..., 1, :]) @ np.eye(_RELIABILITY_BINS)[_TENTH]
+    return ratio(np.abs(gaps).sum(-1), counts.sum((-2, -1)))

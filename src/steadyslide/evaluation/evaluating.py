@@ -1,126 +1,167 @@
-"""Finishing a bundle on the validation set, then scoring it on every domain."""
+"""Finishing a model on the validation set, then scoring it on every domain."""
 
+import hashlib
 from collections import defaultdict
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, field, replace
 from pathlib import Path
-from typing import Literal
+from typing import Literal, TypeVar
 
 import numpy as np
-import pandas as pd
 
 from steadyslide.core.errors import SettingsError
 from steadyslide.core.files import digest
+from steadyslide.core.geometry import Floats, Pixels
 from steadyslide.core.jobs import in_threads
+from steadyslide.core.metrics import Counts
 from steadyslide.core.progress import progress
-from steadyslide.evaluation.bootstrap import estimate, histograms
-from steadyslide.evaluation.calibration import choose_threshold, fit_calibration
 from steadyslide.evaluation.examples import Gallery, example_folder
-from steadyslide.evaluation.scoring import Condition, Scorer
-from steadyslide.evaluation.stress import SIMULATIONS
-from steadyslide.evaluation.summary import result_metric
-from steadyslide.evaluation.tally import Score
-from steadyslide.inference.out_of_domain import validated_ranges
+from steadyslide.evaluation.scores import Case, Scores, SlideScore
+from steadyslide.evaluation.scoring import Scorer, simulated
+from steadyslide.evaluation.stress import SIMULATIONS, Simulation
+from steadyslide.inference.out_of_domain import (
+    Profile,
+    out_of_domain,
+    profile,
+    sample_windows,
+    validated_ranges,
+)
 from steadyslide.io.manifests.entry import Entry
-from steadyslide.models.bundle import Bundle
-from steadyslide.models.card import Calibration
+from steadyslide.models.base import Model
 from steadyslide.settings.params import Params
-from steadyslide.tasks.decoding.detection import MIN_CANDIDATE
+from steadyslide.tasks import task_of
+from steadyslide.tasks.base import M
+
+Split = Literal["val", "test"]
+T = TypeVar("T")
 
 _EXAMPLES_PER_DOMAIN = 2
 _HELD_SIMULATED = 0.9  # of the score on the same slides as they are
 _HELD_REAL = 0.75  # of the best real domain's, which has other patients
+_REMEMBERED_BYTES = 2**28
+
+
+@dataclass(frozen=True, eq=False)
+class Remembering(Model):
+    """Keeps a model's first outputs: validation slides are decoded before and after tuning."""
+
+    inner: Model
+    outputs: dict[bytes, Floats] = field(default_factory=dict)
+    room: list[int] = field(default_factory=lambda: [_REMEMBERED_BYTES])
+
+    def raw_logits(self, images: Pixels) -> Floats:
+        key = hashlib.sha256(images.tobytes()).digest() + repr(images.shape).encode()
+        if (logits := self.outputs.get(key)) is None:
+            logits = self.inner.raw_logits(images)
+            self.room[0] -= logits.nbytes
+            if self.room[0] > 0:
+                self.outputs[key] = logits
+        return logits
 
 
 @dataclass(frozen=True)
 class Evaluator:
     entries: Sequence[Entry]
     params: Params
+    seed: int = 0
+    fold: int = 0
 
-    def evaluate(
-        self, trained: Bundle, examples: Path | None = None
-    ) -> tuple[Bundle, pd.DataFrame]:
-        """Return the bundle that ships, and its score on each slide in each condition."""
+    def evaluate(self, trained: M, examples: Path | None = None) -> tuple[M, Scores]:
+        """Return the model that ships, and its score on each slide in each condition."""
+        self._require_stress_domains()
+        task, profiles = task_of(trained.card), defaultdict[str, list[Profile]](list)
+        tuned = Remembering(trained.card, trained)
+        tuned = task.tuned(tuned, lambda: self._raw_histogram(tuned), self.params.evaluate)
+        val = self.score(tuned, "val", profiles=profiles)
+        ranges = validated_ranges([one for name in _domains_held(val) for one in profiles[name]])
+        model = replace(trained, card=tuned.card).with_card(validated_ranges=ranges)
+        return model, Scores(task, [*val.rows, *self.score(model, "test", examples=examples).rows])
+
+    def score(
+        self,
+        model: Model,
+        split: Split,
+        stressed: bool = True,
+        examples: Path | None = None,
+        profiles: dict[str, list[Profile]] | None = None,
+    ) -> Scores:
+        shown = _pick_examples(self._labelled(split)) if examples else set()
+
+        def score(entry: Entry) -> list[SlideScore]:
+            case, gallery = self._case(entry), Gallery() if entry.name in shown else None
+            with self._scorer.opened(entry, model) as (clean, truth):
+                tally = self._scorer.tally(clean, truth, True, gallery)
+                if model.card.validated_ranges:
+                    tally.totals.update(warned=int(bool(out_of_domain(clean))), examined=1)
+                rows, predictors = [SlideScore.of(case, tally)], [clean]
+                for stress, severity, how in self._simulations(entry, split) if stressed else ():
+                    predictors.append(simulated(clean, how))
+                    tally = self._scorer.tally(predictors[-1], truth, False)
+                    rows.append(
+                        SlideScore.of(case._replace(stress=stress, severity=severity), tally)
+                    )
+                for row, one in zip(rows, predictors, strict=True):
+                    if profiles is not None:
+                        profiles[row.case.domain].append(profile(one.slide, sample_windows(one)))
+            if gallery and examples:
+                gallery.save(example_folder(examples, entry.name))
+            return rows
+
+        return Scores(
+            task_of(model.card), [row for rows in self._each(split, score) for row in rows]
+        )
+
+    def _raw_histogram(self, model: Model) -> Counts:
+        def histogram(entry: Entry) -> Counts:
+            with self._scorer.opened(entry, model) as (predictor, truth):
+                return np.asarray(self._scorer.tally(predictor, truth, False).histograms[0])
+
+        return np.asarray(sum(self._each("val", histogram)), float)
+
+    def _each(self, split: Split, work: Callable[[Entry], T]) -> Iterator[T]:
+        entries = self._labelled(split)
+        with progress(f"Scoring {split}", len(entries)) as advance:
+            for result in in_threads(work, entries):
+                yield result
+                advance()
+
+    @property
+    def _scorer(self) -> Scorer:
+        return Scorer(self.params.labels, self.params.tile, self.params.evaluate.match_um)
+
+    def _labelled(self, split: Split) -> list[Entry]:
+        return [entry for entry in self.entries if entry.split == split and entry.has_labels]
+
+    def _case(self, entry: Entry) -> Case:
+        place = str(entry.patient), str(entry.domain), str(entry.split)
+        return Case(entry.name, *place, seed=self.seed, fold=self.fold)
+
+    def _simulations(self, entry: Entry, split: Split) -> Iterator[tuple[str, int, Simulation]]:
         settings = self.params.evaluate
+        if (
+            split == "val"
+            or settings.stress_domains is None
+            or entry.domain in settings.stress_domains
+        ):
+            for stress in dict.fromkeys(settings.stress):
+                for severity in sorted(set(settings.severities)):
+                    yield stress, severity, SIMULATIONS[split][stress][severity - 1]
+
+    def _require_stress_domains(self) -> None:
         tested = (entry for entry in self.entries if "test" in (entry.split, *entry.splits))
         domains = {str(entry.domain) for entry in tested}
-        if unknown := set(settings.stress_domains or ()) - domains:
+        if unknown := set(self.params.evaluate.stress_domains or ()) - domains:
             raise SettingsError(
                 f"evaluate.stress_domains in params.yaml names {', '.join(sorted(unknown))}, but "
                 f"the test domains are {', '.join(sorted(domains))}. Name those, or set it to null."
             )
-        bundle = self._tuned(trained)
-        val = self.score(bundle, "val", stressed=True)
-        held = _domains_held(pd.DataFrame(val))
-        ranges = validated_ranges([score["profile"] for score in val if score["domain"] in held])
-        bundle = bundle.with_card(validated_ranges=ranges)
-        test = self.score(bundle, "test", stressed=True, examples=examples)
-        return bundle, pd.DataFrame(val + test).drop(columns="profile")
-
-    def _tuned(self, bundle: Bundle) -> Bundle:
-        """Choose calibration and threshold. A vote, or a cohort without `other`, needs neither."""
-        card = bundle.card
-        if card.post_processing.vote:
-            return bundle
-        raw = histograms(pd.DataFrame(self.score(bundle, "val", is_final=False)))[0, 0]
-        is_points = card.task == "points"
-        if not (raw[0].any() or is_points):
-            return bundle
-        # A disc's mean, or a sum over classes, doesn't follow a logit's scaling.
-        is_scalable = len(card.classes) == 2 and not is_points
-        calibration = fit_calibration(raw) if is_scalable else Calibration()
-        threshold = choose_threshold(raw, calibration, self.params.evaluate)
-        threshold = max(threshold, MIN_CANDIDATE) if is_points else threshold
-        return bundle.with_card(calibration=calibration, threshold=threshold)
-
-    def score(
-        self,
-        bundle: Bundle,
-        split: Literal["val", "test"],
-        stressed: bool = False,
-        examples: Path | None = None,
-        is_final: bool = True,
-    ) -> list[Score]:
-        entries = [entry for entry in self.entries if entry.split == split and entry.has_labels]
-        scorer = Scorer(bundle, self.params, is_final)
-        shown = _pick_examples(entries)
-
-        def score(entry: Entry) -> list[Score]:
-            conditions = [Condition(), *(self._simulated(entry, split) if stressed else [])]
-            gallery = Gallery() if examples and entry.name in shown else None
-            scores = scorer.score(entry, conditions, gallery)
-            if gallery and examples:
-                gallery.save(example_folder(examples, entry.name))
-            return scores
-
-        scores = []
-        with progress(f"Scoring {split}", len(entries)) as advance:
-            for slide_scores in in_threads(score, entries):
-                scores += slide_scores
-                advance()
-        return scores
-
-    def _simulated(self, entry: Entry, split: Literal["val", "test"]) -> list[Condition]:
-        settings = self.params.evaluate
-        sources = settings.stress_domains
-        if split == "test" and sources is not None and entry.domain not in sources:
-            return []
-        return [
-            Condition(stress, severity, simulation)
-            for stress in dict.fromkeys(settings.stress)
-            for severity, simulation in enumerate(SIMULATIONS[split][stress], 1)
-            if severity in settings.severities
-        ]
 
 
-def _domains_held(val: pd.DataFrame) -> set[str]:
+def _domains_held(val: Scores) -> set[str]:
     """Return the validation domains in which the model kept its score."""
-    metric = result_metric(val.unit.iloc[0])
-    scores = {
-        str(domain): float(estimate(rows.assign(patient="", seed=0))[metric].value)
-        for domain, rows in val.groupby("domain")
-    }
-    sources = dict(zip(val.domain, val.source, strict=True))
+    domains = val.domains("val")
+    scores = {name: one.value(val.task.result_metric) for name, one in domains.items()}
+    sources = {name: one.rows[0].case.source for name, one in domains.items()}
     best = np.nanmax([0, *(scores[source] for source in sources.values())])
     # A real domain without the target has no score, and is no evidence of failure.
     real = {name for name in sources.values() if not scores[name] < _HELD_REAL * best}

@@ -1,127 +1,73 @@
-"""Scoring a bundle on one slide, by the very code that `segment` runs."""
+"""Scoring a model on one slide, by the very code that `segment` runs."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 
 import numpy as np
 
-from steadyslide.core.geometry import Box, Pixels
+from steadyslide.core.geometry import Pixels
 from steadyslide.core.logits import any_target
-from steadyslide.data.labels.base import UNLABELLED, Labels, is_target
-from steadyslide.data.labels.tiles import tile_classes
-from steadyslide.data.tiles.labels import load_labels
+from steadyslide.data.labels.base import UNLABELLED, Labels, LabelSource, is_target
 from steadyslide.data.tissue.mask import find_tissue
 from steadyslide.evaluation.examples import Gallery
-from steadyslide.evaluation.judges import CellJudge, ObjectJudge, PointJudge, VoteJudge
 from steadyslide.evaluation.stress import Simulation
-from steadyslide.evaluation.tally import Score, Tally
-from steadyslide.inference.out_of_domain import out_of_domain, profile, sample_windows
-from steadyslide.inference.predict import Prediction, Predictor
 from steadyslide.io.manifests.entry import Entry
 from steadyslide.io.slides.slide import open_slide
-from steadyslide.models.bundle import Bundle
-from steadyslide.settings.params import Params
-
-
-@dataclass(frozen=True)
-class Condition:
-    """A slide as it is, or in a simulated domain."""
-
-    stress: str = ""
-    severity: int = 0
-    simulation: Simulation | None = None
+from steadyslide.models.base import Model
+from steadyslide.settings.data import TileSettings
+from steadyslide.settings.labels import LabelSettings
+from steadyslide.tasks import task_of
+from steadyslide.tasks.prediction import Prediction, Predictor
+from steadyslide.tasks.scoring import Tally
 
 
 @dataclass(frozen=True)
 class Scorer:
-    bundle: Bundle
-    params: Params
-    is_final: bool = True  # or only for choosing the threshold, which needs no extras
+    labels: LabelSettings
+    tile: TileSettings
+    match_um: float
 
-    def score(
-        self,
-        entry: Entry,
-        conditions: Sequence[Condition] = (Condition(),),
-        gallery: Gallery | None = None,
-    ) -> list[Score]:
-        card, scores = self.bundle.card, []
+    @contextmanager
+    def opened(self, entry: Entry, model: Model) -> Iterator[tuple[Predictor, Labels]]:
         with open_slide(entry.slide, entry.mpp) as slide:
             tissue = find_tissue(slide)
-            truth = load_labels(
-                entry,
-                slide,
-                tissue,
-                card.task,
-                self.params.labels,
-                self.params.tile,
-                card.post_processing,
+            source = LabelSource(
+                slide, self.labels, entry.annotation, entry.label, tissue, self.tile
             )
-            for condition in conditions:
-                simulation = condition.simulation
-                grid = slide.grid(card.mpp, simulation.scale if simulation else 1)
-                predictor = Predictor(slide, tissue, self.bundle, grid, simulation)
-                score: Score = {
-                    "slide": entry.name,
-                    "patient": entry.patient,
-                    "source": entry.domain,
-                    "domain": _domain_name(str(entry.domain), condition),
-                    "split": entry.split,
-                    "stress": condition.stress,
-                    "severity": condition.severity,
-                    "unit": "images" if card.post_processing.vote else card.task,
-                    "warned": None,
-                }
-                score |= self._tally(predictor, truth, None if simulation else gallery)
-                if self.is_final and entry.split == "val":
-                    score["profile"] = profile(slide, sample_windows(predictor))
-                elif card.validated_ranges and not simulation:
-                    score["warned"] = out_of_domain(predictor) is not None
-                scores.append(score)
-        return scores
+            yield (
+                Predictor(slide, tissue, model, slide.grid(model.card.mpp)),
+                task_of(model.card).labels(source),
+            )
 
-    def _tally(self, predictor: Predictor, truth: Labels, gallery: Gallery | None) -> Score:
-        tally = Tally(len(self.bundle.card.classes))
-        judge = self._judge(predictor, truth, tally)
+    def tally(
+        self, predictor: Predictor, truth: Labels, in_detail: bool, gallery: Gallery | None = None
+    ) -> Tally:
+        accumulator = predictor.task.accumulator(
+            predictor, truth, self.tile, self.match_um, in_detail
+        )
         for block in predictor.blocks():
-            result = predictor.predict(block)
-            labels = self._cell_labels(predictor, truth, block)
+            prediction, labels = predictor.predict(block), accumulator.labels(block)
             labels[predictor.slide.unreadable_on(predictor.cells, block)] = UNLABELLED
-            judge.see(block, result, labels)
-            tally.totals.update(self._glass_counts(result, labels))
+            accumulator.add(prediction, labels)
+            accumulator.tally.totals.update(_glass_counts(predictor, prediction, labels))
             if gallery:
-                gallery.consider(predictor, truth, block, result, labels)
-        judge.finish()
-        return tally.score()
-
-    def _judge(self, predictor: Predictor, truth: Labels, tally: Tally) -> CellJudge:
-        card = self.bundle.card
-        if card.task == "points":
-            return PointJudge(predictor, truth, tally, self.params.evaluate.match_um)
-        if card.post_processing.vote:
-            return VoteJudge(predictor, truth, tally)
-        if card.post_processing.objects and self.is_final and not predictor.alter:
-            return ObjectJudge(predictor, truth, tally)
-        return CellJudge(predictor, truth, tally)
-
-    def _cell_labels(self, predictor: Predictor, truth: Labels, block: Box) -> Pixels:
-        if self.bundle.card.task != "tiles":
-            return truth.window(predictor.cells, block)
-        size, rule = self.bundle.card.window.size, self.params.tile.partly_covered
-        return tile_classes(truth, predictor.grid, block, size, rule, bool(predictor.alter))
-
-    def _glass_counts(self, result: Prediction, labels: Pixels) -> dict[str, int]:
-        target, logits = is_target(labels), any_target(result.logits)
-        seen_glass = ~result.tissue & ~target & np.isfinite(logits)
-        marked = {
-            "annotated": target,
-            "annotated_as_background": target & ~result.tissue,
-            "glass": seen_glass,
-            "glass_called": seen_glass & (logits >= self.bundle.card.threshold_logit),
-        }
-        return {name: int(np.count_nonzero(mask)) for name, mask in marked.items()}
+                gallery.consider(predictor, truth, prediction, labels)
+        return accumulator.finish()
 
 
-def _domain_name(source: str, condition: Condition) -> str:
-    if not condition.simulation:
-        return source
-    return f"{source} simulated {condition.stress} {condition.severity}"
+def simulated(clean: Predictor, simulation: Simulation) -> Predictor:
+    grid = clean.slide.grid(clean.card.mpp, simulation.scale)
+    return Predictor(clean.slide, clean.tissue, clean.model, grid, simulation)
+
+
+def _glass_counts(predictor: Predictor, prediction: Prediction, labels: Pixels) -> dict[str, int]:
+    target, logits = is_target(labels), any_target(prediction.logits)
+    seen_glass = ~prediction.tissue & ~target & np.isfinite(logits)
+    marked = {
+        "annotated": target,
+        "annotated_as_background": target & ~prediction.tissue,
+        "glass": seen_glass,
+        "glass_called": seen_glass & (logits >= predictor.card.threshold_logit),
+    }
+    return {name: int(np.count_nonzero(mask)) for name, mask in marked.items()}

@@ -1,48 +1,65 @@
 """Choosing the best run on validation, and comparing it with its controls on test."""
 
+import math
 from collections.abc import Mapping
+from dataclasses import dataclass
+from statistics import fmean
 from typing import Any
 
-import numpy as np
-import pandas as pd
-
-from steadyslide.evaluation.bootstrap import Metrics, confusions, estimate
-from steadyslide.evaluation.summary import by_domain
+from steadyslide.evaluation.results import Metrics, cross_validation, domain_results
+from steadyslide.evaluation.scores import Scores
+from steadyslide.settings.evaluation import EvaluateSettings
 from steadyslide.settings.training import RunSettings
+from steadyslide.tasks.base import Task
 
-TUTORIAL = "tutorial"  # the run with the paper's method, which the chosen one is compared with
 _COMPARED = ("auc", "f1", "precision", "sensitivity", "accuracy", "balanced_accuracy", "object_f1")
 
 
-def worst_validation_score(scores: pd.DataFrame, metric: str, on: str = "all") -> float:
-    """Return the lowest score of any validation domain; a simulated one averages its severities.
+@dataclass(frozen=True)
+class Criterion:
+    metric: str
+    with_simulated: bool = True
 
-    Only the first fold counts, whose model ships: its test patients validate in other folds.
-    """
-    values: dict[Any, list[float]] = {}
-    val = scores[scores.split == "val"]
-    val = val[(val.fold == val.fold.min()) & ((val.stress == "") | (on == "all"))]
-    for (source, stress, *_), rows in val.groupby(["source", "stress", "severity", "seed"]):
-        if _can_rank(rows):
-            value = estimate(rows.assign(patient=""))[metric].value
-            values.setdefault((source, stress), []).append(float(value))
-    if not values and val.source.nunique() > 1:
-        return worst_validation_score(val.assign(source=""), metric, on)
-    return min((float(np.mean(severities)) for severities in values.values()), default=0.0)
+    @classmethod
+    def of(cls, task: Task, settings: EvaluateSettings) -> "Criterion":
+        metric = settings.select_by if settings.select_by in task.selectable else task.metrics[0]
+        return cls(metric, settings.select_on == "all")
+
+    def worst(self, scores: Scores) -> float:
+        """Return the lowest score of any validation domain; a simulated one averages severities.
+
+        Only the first fold counts, whose model ships: its test patients validate in other folds.
+        """
+        first = min(row.case.fold for row in scores.rows)
+        val = scores.where(lambda case: (case.split, case.fold) == ("val", first))
+        val = val.where(lambda case: self.with_simulated or not case.stress)
+        by_domain = self._means(val.grouped(lambda case: (case.source, case.stress)))
+        # Where no domain holds every class, they may do so together.
+        return round(min(by_domain or self._means(val.grouped(lambda c: (c.stress,))) or [0]), 6)
+
+    def choose(self, scores: Mapping[str, Scores]) -> tuple[str, int]:
+        """Return the run that is best over its seeds, and its best seed."""
+        run = max(scores, key=lambda name: self.worst(scores[name]))
+        seeds = scores[run].grouped(lambda case: case.seed)
+        return run, max(seeds, key=lambda seed: self.worst(seeds[seed]))
+
+    def summary(self, scores: Scores, has_folds: bool = False) -> dict[str, Any]:
+        """Return the fields of an `Evaluation`."""
+        return {
+            "val_worst": self.worst(scores),
+            "val": domain_results(scores, "val"),
+            "test": domain_results(scores, "test"),
+            "cross_validation": cross_validation(scores) if has_folds else None,
+        }
+
+    def _means(self, domains: Mapping[Any, Scores]) -> list[float]:
+        levels = (one.grouped(lambda case: case.severity).values() for one in domains.values())
+        values = ([one.value(self.metric) for one in each if _can_rank(one)] for each in levels)
+        return [fmean(severities) for severities in values if severities]
 
 
-def _can_rank(scores: pd.DataFrame) -> bool:
-    """That takes every target, and two classes; points have no `other` to count."""
-    true = confusions(scores).sum((0, 2))
-    return bool(true[1:].all() and (scores.unit.iloc[0] == "points" or np.count_nonzero(true) > 1))
-
-
-def choose(scores: Mapping[str, pd.DataFrame], metric: str, on: str = "all") -> tuple[str, int]:
-    """Return the run that is best over its seeds, and its best seed."""
-    run = max(scores, key=lambda name: worst_validation_score(scores[name], metric, on))
-    seeds = scores[run].groupby("seed")
-    ranked = {int(rows.seed.iloc[0]): worst_validation_score(rows, metric, on) for _, rows in seeds}
-    return run, max(ranked, key=ranked.__getitem__)
+def _can_rank(scores: Scores) -> bool:
+    return math.isfinite(scores.value("sensitivity") + scores.value(scores.task.metrics[0]))
 
 
 def controls(name: str, runs: Mapping[str, RunSettings]) -> list[str]:
@@ -58,13 +75,16 @@ def controls(name: str, runs: Mapping[str, RunSettings]) -> list[str]:
     return list(found.values())
 
 
-def differences(scores: pd.DataFrame, control: pd.DataFrame) -> dict[str, Metrics]:
+def differences(scores: Scores, control: Scores) -> dict[str, Metrics]:
     """Return, per test domain, how much better a run is than a control on the same patients."""
-    controls_by_domain = by_domain(control, "test")
-    result: dict[str, Metrics] = {}
-    for domain, rows in by_domain(scores, "test").items():
-        ours, theirs = estimate(rows), estimate(controls_by_domain[domain])
-        result[domain] = {}
-        for name in filter(ours.__contains__, _COMPARED):
-            result[domain] |= (ours[name] - theirs[name]).named(name)
-    return result
+    theirs = control.domains("test")
+    return {
+        domain: Metrics.of(
+            {
+                m: one - theirs[domain].estimates[m]
+                for m, one in ours.estimates.items()
+                if m in _COMPARED
+            }
+        )
+        for domain, ours in scores.domains("test").items()
+    }

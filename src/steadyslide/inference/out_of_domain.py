@@ -6,9 +6,9 @@ import cv2
 import numpy as np
 
 from steadyslide.core.geometry import Box, Pixels
-from steadyslide.inference.predict import Predictor
 from steadyslide.io.slides.slide import Slide
-from steadyslide.models.bundle import Bundle
+from steadyslide.models.base import Model
+from steadyslide.tasks.prediction import Predictor
 
 Profile = dict[str, list[float]]  # each statistic's value in each sampled window
 
@@ -35,7 +35,7 @@ _REASONS = {
 def sample_windows(predictor: Predictor) -> list[Pixels]:
     """Return squares of tissue from all over the slide, as the network would see them."""
     grid, tissue = predictor.grid, predictor.tissue
-    side = max(predictor.bundle.card.window.size, _MIN_SIDE)
+    side = max(predictor.card.window.size, _MIN_SIDE)
     coarse = grid.coarsened(side)
     cover = cv2.resize(
         tissue.mask.view(np.uint8) * np.uint8(255),
@@ -81,7 +81,7 @@ def out_of_domain(predictor: Predictor) -> str | None:
     for name, values in profile(predictor.slide, windows).items():
         if not values:
             continue
-        low, high = predictor.bundle.card.validated_ranges.get(name, (-np.inf, np.inf))
+        low, high = predictor.card.validated_ranges.get(name, (-np.inf, np.inf))
         margin, typical = _MARGIN * (high - low), np.median(values)
         if name == "mpp":
             if not min(low, _USUAL_SCAN_MPP) / _MPP_FACTOR <= typical <= high * _MPP_FACTOR:
@@ -91,7 +91,7 @@ def out_of_domain(predictor: Predictor) -> str | None:
             unlike.append(_REASONS[name][int(typical > high)])
     if unlike:
         return f"The slide is unlike those that the model was validated on: {'; '.join(unlike)}."
-    if (flipped := _flipped_share(predictor.bundle, windows)) > _MAX_FLIPPED:
+    if (flipped := _flipped_share(predictor.model, windows)) > _MAX_FLIPPED:
         return f"A mild change of tone and focus flips {flipped:.0%} of the prediction."
     return None
 
@@ -112,12 +112,12 @@ def _statistics(window: Pixels) -> dict[str, float]:
     }
 
 
-def _flipped_share(bundle: Bundle, windows: Sequence[Pixels]) -> float:
-    side = bundle.card.window.size
+def _flipped_share(model: Model, windows: Sequence[Pixels]) -> float:
+    side = model.card.window.size
     tone = (255 * np.linspace(0, 1, 256) ** 0.85).round().astype(np.uint8)
     clean = [window[:side, :side] for window in windows]
     changed = [cv2.GaussianBlur(cv2.LUT(window, tone), (3, 3), 0.5) for window in clean]
-    logits = bundle.logits(np.stack([*clean, *changed])) - bundle.card.threshold_logit
+    logits = model.logits(np.stack([*clean, *changed])) - model.card.threshold_logit
     before, after = np.split(np.pad(logits, ((0, 0), (0, 0), (0, 0), (1, 0))), 2)  # `other` is 0
     # Cells that merely wobble across the threshold say nothing.
     moved = np.abs(before - after).max(-1) > 0.5

@@ -1,4 +1,4 @@
-"""A slide's maps as pyramidal TIFFs, and drawn over its thumbnail."""
+"""A slide's maps as pyramidal TIFFs, and its thumbnail."""
 
 from collections.abc import Iterator
 from pathlib import Path
@@ -7,15 +7,12 @@ import cv2
 import imagecodecs
 import numpy as np
 import tifffile
-from numpy.typing import NDArray
 
-from steadyslide.core.geometry import Grid, Mask, Pixels
+from steadyslide.core.geometry import Grid, Pixels
 from steadyslide.core.raster import Raster
 from steadyslide.data.tissue.mask import Tissue
 from steadyslide.io.slides.slide import Slide
 
-TARGET_COLOUR = (0, 200, 140)  # stands out from haematoxylin, eosin and DAB alike
-_FURTHER_COLOURS = [(255, 200, 0), (0, 140, 255), (255, 80, 0), (0, 255, 255), (160, 255, 0)]
 THUMBNAIL_SIDE = 1600
 
 _TILE = 512
@@ -72,33 +69,3 @@ def thumbnail(slide: Slide, tissue: Tissue, side: int = THUMBNAIL_SIDE) -> tuple
         return tissue.overview, tissue.grid
     size = grid.width, grid.height
     return np.asarray(cv2.resize(tissue.overview, size, interpolation=cv2.INTER_AREA)), grid
-
-
-def class_colour(number: int) -> tuple[int, int, int]:
-    return TARGET_COLOUR if number < 2 else _FURTHER_COLOURS[(number - 2) % len(_FURTHER_COLOURS)]
-
-
-def with_classes(image: Pixels, classes: Pixels, count: int, opacity: float = 0.3) -> Pixels:
-    for number in range(1, count):
-        image = tinted(image, classes == number, class_colour(number), opacity)
-    return image
-
-
-def with_points(image: Pixels, points: NDArray[np.float64], radius: float) -> Pixels:
-    """Ring each x, y and class."""
-    picture = image.copy()
-    for x, y, number in points[:, :3].astype(int).tolist():
-        width = 2 if radius >= 5 else 1
-        cv2.circle(picture, (x, y), max(round(radius), 3), class_colour(number), width, cv2.LINE_AA)
-    return picture
-
-
-def tinted(
-    image: Pixels, mask: Mask, colour: tuple[int, int, int] = TARGET_COLOUR, opacity: float = 0.3
-) -> Pixels:
-    """Return the image with the mask washed over it and outlined."""
-    wash = np.hstack([(1 - opacity) * np.eye(3), opacity * np.array(colour)[:, None]])
-    inside = mask.astype(np.uint8)
-    picture = np.asarray(cv2.copyTo(cv2.transform(image, wash), inside, image.copy()), np.uint8)
-    picture[inside != cv2.erode(inside, np.ones((3, 3), np.uint8))] = colour
-    return picture

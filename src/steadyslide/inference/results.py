@@ -15,21 +15,22 @@ from steadyslide.core.geometry import Pixels
 from steadyslide.core.jobs import in_threads
 from steadyslide.data.labels.regions import region_of_interest
 from steadyslide.data.tissue.mask import Tissue, find_tissue
-from steadyslide.inference.findings import Census, findings
-from steadyslide.inference.pictures import thumbnail, with_classes, with_points, write_pyramid
-from steadyslide.inference.regions import shapes_of
-from steadyslide.inference.segment import Segmentation, mask_values, segment_slide
+from steadyslide.inference.pictures import thumbnail, write_pyramid
+from steadyslide.inference.segment import segment_slide
 from steadyslide.io.annotations.faults import one_slides_file
 from steadyslide.io.annotations.geojson import write_geojson
 from steadyslide.io.annotations.ndpa import write_ndpa
 from steadyslide.io.manifests.entry import Entry
 from steadyslide.io.results.batch import Batch, Outcome, process_slides
 from steadyslide.io.results.folders import Summary
+from steadyslide.io.results.summary import SegmentSummary
 from steadyslide.io.results.table import write_lines
 from steadyslide.io.slides.files import slide_digest
 from steadyslide.io.slides.slide import Slide, fallback_mpp, open_slide
 from steadyslide.models.bundle import Bundle
-from steadyslide.models.card import ModelCard
+from steadyslide.tasks import all_tasks, task_of
+from steadyslide.tasks.prediction import Canvas
+from steadyslide.tasks.segmentation import Detections, Segmentation
 
 Export = Literal["geojson", "ndpa"]
 
@@ -61,39 +62,43 @@ class _Segmenter:
         return self.bundle.digest, self.roi and file_digest(self.roi), self.export
 
     def write(self, entry: Entry, folder: Path) -> Summary:
-        started, card = time.perf_counter(), self.bundle.card
+        started, card, task = time.perf_counter(), self.bundle.card, task_of(self.bundle.card)
         with open_slide(entry.slide, entry.mpp) as slide:
             mpp = slide.require_mpp() if card.mpp else slide.mpp
             roi = region_of_interest(self.roi, slide) if self.roi else None
             tissue = find_tissue(slide)
             surveyed = time.perf_counter()
             result = segment_slide(slide, tissue, self.bundle, roi)
-            predicted, census = time.perf_counter(), Census(card)
+            predicted, found = time.perf_counter(), Detections(card.classes)
 
             def write_shapes() -> None:
-                shapes = census.passing(shapes_of(result, card, slide))
+                shapes = found.passing(task.shapes(result))
                 if self.export == "ndpa":  # its writer needs them all at once
                     write_ndpa(folder / "regions.ndpa", held := list(shapes), slide)
                     shapes = iter(held)
                 write_geojson(folder / "regions.geojson", shapes, slide)
-                if census.counts:
-                    write_lines(folder / "objects.csv", census.table())
+                if column := task.detection_column(card):
+                    write_lines(folder / "objects.csv", found.table(column))
 
             def write_pictures() -> None:
                 write_pyramid(folder / "probability.tif", result.probability, mpp, smooth=True)
                 write_pyramid(folder / "mask.tif", result.mask, mpp, smooth=False)
-                overlay = _overlay(slide, tissue, result, card)
+                overlay = draw_overlay(slide, tissue, result)
                 Image.fromarray(overlay).save(folder / "overlay.jpg", quality=88)
 
             list(in_threads(lambda write: write(), (write_shapes, write_pictures)))
-            return findings(result, census, slide) | {
+            return _findings(result, found) | {
                 "out_of_domain": result.out_of_domain,
                 "unreadable_regions": [box._asdict() for box in slide.unreadable],
                 "size": {"width": slide.width, "height": slide.height},
                 "slide_mpp": mpp and {"x": mpp[0], "y": mpp[1]},
                 "map_scale": {"x": result.grid.scale_x, "y": result.grid.scale_y},
                 "model": self.bundle.identity,
-                "settings": {"roi": self.roi and self.roi.name, "provider": self.bundle.provider},
+                "settings": {
+                    "roi": self.roi and self.roi.name,
+                    "provider": self.bundle.provider,
+                    "task": task.name,
+                },
                 "timings": {
                     "tissue_s": round(surveyed - started, 3),
                     "prediction_s": round(predicted - surveyed, 3),
@@ -102,11 +107,30 @@ class _Segmenter:
             }
 
 
-def _overlay(slide: Slide, tissue: Tissue, result: Segmentation, card: ModelCard) -> Pixels:
+def draw_overlay(slide: Slide, tissue: Tissue, result: Segmentation) -> Pixels:
     image, grid = thumbnail(slide, tissue)
-    if card.task == "points":
-        points = result.points[:, :3] / (grid.scale_x, grid.scale_y, 1)
-        cells = card.post_processing.clear_um / card.cell_um
-        return with_points(image, points, cells * result.grid.scale_x / grid.scale_x)
-    classes = result.mask.window(grid, grid.box) // mask_values(card)[1]
-    return with_classes(image, classes, len(card.classes))
+    canvas = Canvas(image, result.card, grid, slide.grid(result.card.mpp))
+    return task_of(result.card).draw(canvas, result.classes(grid, grid.box), result.records)
+
+
+def describe_result(stored: Summary) -> str:
+    summary = SegmentSummary.model_validate(stored)
+    found, *warnings = all_tasks()[summary.settings.task].describe(summary)
+    warnings += filter(None, [summary.out_of_domain])
+    if damaged := summary.unreadable_regions:
+        warnings.append(f"{len(damaged)} unreadable regions count as glass.")
+    headline = f"{found} in {summary.tissue.describe('tissue')} ({summary.settings.provider})"
+    return "\n  Warning: ".join([headline, *warnings])
+
+
+def _findings(result: Segmentation, found: Detections) -> Summary:
+    task, (_, *names) = task_of(result.card), result.card.classes
+    summary: Summary = {"target": names[0] if len(names) == 1 else None} | task.findings(result)
+    summary |= task.amount(result, found, list(range(1, len(names) + 1))).as_keys("target")
+    summary |= result.area(result.tissue_cells).as_keys("tissue")
+    if len(names) > 1:
+        summary["classes"] = {
+            name: task.amount(result, found, [number]).model_dump(exclude_unset=True)
+            for number, name in enumerate(names, 1)
+        }
+    return summary | {"regions": found.shapes}

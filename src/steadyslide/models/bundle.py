@@ -2,7 +2,7 @@
 
 import hashlib
 import json
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cached_property, lru_cache
 from pathlib import Path
 from typing import Any
@@ -13,18 +13,17 @@ from pydantic import BaseModel, ValidationError
 from steadyslide.core.errors import BundleError
 from steadyslide.core.files import digest, drafting, write_json
 from steadyslide.core.geometry import Floats, Pixels
-from steadyslide.models.card import FORMAT_VERSION, ModelCard
+from steadyslide.models.base import Model
+from steadyslide.models.card import ABSENT_IN_VERSION, FORMAT_VERSION, ModelCard
 
 GRAPH = "model.onnx"
 CARD = "model.json"
 _MAX_BYTES = {CARD: 2**27, GRAPH: 2**31}
-_ABSENT_IN_VERSION = {2: {"seen_slides"}}
 _PROVENANCE = {"data_hash", "git_commit", "run", "run_id", "seen_slides", "format_version"}
 
 
 @dataclass(frozen=True, eq=False)
-class Bundle:
-    card: ModelCard
+class Bundle(Model):
     graph: bytes
 
     @cached_property
@@ -38,7 +37,7 @@ class Bundle:
 
     @property
     def _stored_card(self) -> dict[str, Any]:
-        return self.card.model_dump(exclude=_ABSENT_IN_VERSION.get(self.card.format_version))
+        return self.card.model_dump(exclude=ABSENT_IN_VERSION.get(self.card.format_version))
 
     @property
     def identity(self) -> dict[str, Any]:
@@ -49,20 +48,15 @@ class Bundle:
     def provider(self) -> str:
         return str(_session(self.graph).get_providers()[0])
 
-    def with_card(self, **changes: object) -> "Bundle":
-        return replace(self, card=self.card.model_copy(update=changes))
-
-    def logits(self, images: Pixels) -> Floats:
-        """Map RGB images (n, height, width, 3) to calibrated logits (n, rows, columns, k)."""
-        session, calibration = _session(self.graph), self.card.calibration
+    def raw_logits(self, images: Pixels) -> Floats:
+        session = _session(self.graph)
         turns = range(4 if self.card.post_processing.rotations else 1)
         total: Any = 0
         for turn in turns:
             turned = np.ascontiguousarray(np.rot90(images, turn, (1, 2)))
             (output,) = session.run(None, {session.get_inputs()[0].name: turned})
             total = total + np.rot90(output, -turn, (1, 2))
-        logits: Floats = total * (calibration.slope / len(turns)) + calibration.intercept
-        return logits
+        return np.asarray(total / len(turns))
 
     def save(self, folder: Path) -> None:
         with drafting(folder / GRAPH) as draft:
@@ -110,7 +104,7 @@ def _parse_card(path: Path, content: bytes) -> ModelCard:
                 f"release's {FORMAT_VERSION}. Upgrade Steadyslide."
             )
         card = ModelCard.model_validate(fields)
-        later = _ABSENT_IN_VERSION.get(card.format_version, ())
+        later = ABSENT_IN_VERSION.get(card.format_version, ())
         if not (missing := [key for key in _missing_keys(card) if key not in later]):
             return card
         cause = f"it lacks {', '.join(missing)}"

@@ -1,27 +1,33 @@
-"""model.json: all that inference needs to know besides the network."""
+"""model.json: all that inference needs to know besides the network.
+
+This is a stored format, so it shares no class with the settings, which are free to change.
+"""
 
 import math
 from collections.abc import Iterable
-from typing import Self
+from typing import Literal, Self
 
-from pydantic import Field, model_validator
+from pydantic import BaseModel, ConfigDict, Field, model_validator
 
-from steadyslide.settings.base import Settings
-from steadyslide.settings.data import BackgroundSettings, Task
-from steadyslide.settings.evaluation import PostProcessing
-from steadyslide.settings.labels import MAX_CLASSES
+from steadyslide.core.geometry import Microns, MicronsPerPx, ModelPx, Resolution, SquareMicrons
+from steadyslide.data.patches.layout import Layout
 
 FORMAT_VERSION = 3
+ABSENT_IN_VERSION = {2: {"seen_slides"}}
 _HASH_DIGITS = 16
 
 
-class Window(Settings):
+class Stored(BaseModel):
+    model_config = ConfigDict(frozen=True, strict=True, extra="forbid", allow_inf_nan=False)
+
+
+class Window(Stored):
     """In pixels at the model's µm/px."""
 
     size: int = Field(ge=16, le=4096)  # the side of a training tile
     cell: int = Field(ge=1, le=4096)  # the side of what one output value stands for
     align: int = Field(ge=1, le=4096)  # inputs start and end on multiples of this
-    halo: int = Field(ge=0, le=2048)  # context beyond this has no effect
+    halo: int = Field(ge=0, le=2048)  # how far the receptive field reaches
     margin: int = Field(default=0, ge=0, le=2048)  # the rim of an input that has no output
     block: int = Field(default=1536, ge=16, le=8192)  # how much of a slide to predict at once
 
@@ -31,36 +37,59 @@ class Window(Settings):
             raise ValueError("align must be a multiple of cell")
         return self
 
+    @classmethod
+    def of(cls, layout: Layout) -> Self:
+        return cls(
+            size=layout.side, **{k: getattr(layout, k) for k in cls.model_fields if k != "size"}
+        )
 
-class Calibration(Settings):
+
+class Background(Stored):
+    rule: Literal["tissue", "thesis"] = "tissue"
+    max_mode_share: float = 0.85
+    min_edge: float = 40.0
+
+
+class Calibration(Stored):
     """Platt scaling: probability = sigmoid(slope × logit + intercept)."""
 
     slope: float = Field(default=1.0, gt=0)
     intercept: float = 0.0
 
 
-class TrainingData(Settings):
+class PostProcessing(Stored):
+    rotations: bool = False
+    min_object_um2: SquareMicrons = Field(default=SquareMicrons(0.0), ge=0, le=1e5)
+    min_hole_um2: SquareMicrons = Field(default=SquareMicrons(0.0), ge=0, le=1e5)
+    white: float | None = None
+    objects: bool = False
+    split_um: Microns = Field(default=Microns(0.0), ge=0, le=50)
+    smooth_um: Microns = Field(default=Microns(1.5), ge=0, le=50)
+    clear_um: Microns = Field(default=Microns(3.0), gt=0, le=100)
+    vote: Literal["count", "mean"] | None = None
+    close_vote: float = 0.2
+
+
+class TrainingData(Stored):
     slides: int = 0
     patients: int = 0
     tiles: int = 0
     target_share: float = 0.0
-    domains: list[str] = Field(default=[])
+    domains: list[str] = []
 
 
-class ModelCard(Settings):
+class ModelCard(Stored):
     format_version: int = FORMAT_VERSION
     name: str
-    task: Task
-    classes: list[str] = Field(min_length=2, max_length=MAX_CLASSES + 1)  # `other` comes first
-    mpp: float | None = Field(gt=0)  # None for native pixels
+    task: str
+    classes: list[str] = Field(min_length=2, max_length=33)  # `other` comes first
+    mpp: MicronsPerPx | None = Field(gt=0)  # None for native pixels
     window: Window
-    background: BackgroundSettings = BackgroundSettings()
+    background: Background = Background()
     threshold: float = Field(default=0.5, gt=0, lt=1)
     calibration: Calibration = Calibration()
     post_processing: PostProcessing = PostProcessing()
-    validated_ranges: dict[str, list[float]] = Field(
-        default={}
-    )  # each statistic's lowest and highest
+    validated_ranges: dict[str, list[float]] = {}  # each statistic's lowest and highest
     training_data: TrainingData = TrainingData()
     onnx_sha256: str
     data_hash: str | None = None
@@ -72,9 +101,8 @@ class ModelCard(Settings):
     seen_slides: list[str] | None = None
 
     @property
-    def cell_um(self) -> float:
-        """With native pixels, a pixel stands for a micrometre."""
-        return (self.mpp or 1) * self.window.cell
+    def resolution(self) -> Resolution:
+        return Resolution(self.mpp, ModelPx(self.window.cell))
 
     @property
     def threshold_logit(self) -> float:

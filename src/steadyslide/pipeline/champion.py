@@ -4,19 +4,19 @@ import json
 from dataclasses import dataclass
 from functools import cached_property
 
-import pandas as pd
 from ruamel.yaml import YAML
 
 from steadyslide.core.errors import name_some
 from steadyslide.data.tiles.cohort import read_listing
-from steadyslide.evaluation.bootstrap import estimate
 from steadyslide.evaluation.evaluating import Evaluator
-from steadyslide.evaluation.summary import by_domain, collapses, result_metric, summarise
+from steadyslide.evaluation.results import Domains, collapses, domain_results
+from steadyslide.evaluation.scores import Scores
 from steadyslide.models.bundle import Bundle
 from steadyslide.models.card import ModelCard, short_hashes
 from steadyslide.pipeline.project import Project
 from steadyslide.settings.labels import LabelSettings
-from steadyslide.tracking.gate import Domains, check_collapses, check_drops, gated_domains
+from steadyslide.tasks import task_of
+from steadyslide.tracking.gate import check_collapses, check_drops, gated_domains
 from steadyslide.tracking.meaning import class_order, moved_names
 from steadyslide.tracking.registry import Release
 from steadyslide.tracking.verdict import Finding
@@ -29,7 +29,7 @@ _SAME_SCORE = 0.02
 class Challenge:
     project: Project
     candidate: Bundle
-    scores: pd.DataFrame  # the candidate's, slide by slide
+    scores: Scores  # the candidate's, slide by slide
     test: Domains  # and by domain
     champion: Release
 
@@ -43,8 +43,9 @@ class Challenge:
             return [self._other_meaning(f"had {name_some(moved)} in another class under labels")]
         if self._is_reversed():
             return [self._other_meaning("finds the opposite of today's labels")]
-        held = self._theirs_by_domain.keys() - collapses(self._theirs_by_domain).keys()
-        return [self._record(), *self._drops(), *check_collapses(self.test, held)]
+        theirs, metric = self._theirs_by_domain, self.project.task.result_metric
+        held = theirs.keys() - collapses(theirs, metric).keys()
+        return [self._record(), *self._drops(), *check_collapses(self.test, metric, held)]
 
     def _other_meaning(self, cause: str) -> Finding:
         detail = (
@@ -60,13 +61,13 @@ class Challenge:
                 "comparison is unchecked: it may have trained on these test slides."
             )
             return Finding("Unseen slides", True, detail, "the comparison is unchecked")
-        tested = set(self.scores.slide[self.scores.split == "test"])
+        tested = {case.slide for case, *_ in self.scores.rows if case.split == "test"}
         detail = f"{len(tested & self._unseen)} of {len(tested)} test slides are new to both."
         return Finding("Unseen slides", True, detail)
 
     def _drops(self) -> list[Finding]:
         params, findings = self.project.params, []
-        ours = by_domain(self.scores[self.scores.slide.isin(self._unseen)], "test")
+        ours = self.scores.where(lambda case: case.slide in self._unseen).domains("test")
         for domain in self._gated:
             check = f"{domain} against version {self.champion.version}"
             if domain not in ours:
@@ -76,13 +77,12 @@ class Challenge:
                 )
                 findings.append(Finding(check, False, detail))
                 continue
-            both = estimate(ours[domain]), estimate(by_domain(self._theirs, "test")[domain])
-            result = result_metric(self.test[domain]["unit"])
-            findings += check_drops(params.gate, check, *both, params.gate_by, result)
+            both = ours[domain].estimates, self._theirs.domains("test")[domain].estimates
+            findings += check_drops(params.gate, self.project.task, check, *both)
         return findings
 
     def _score_holds(self) -> bool:
-        pairs = self._then_and_now(self.project.params.gate_by)
+        pairs = self._then_and_now(self.project.task.metrics[0])
         return bool(pairs) and all(now >= then - _SAME_SCORE for then, now in pairs)
 
     def _is_reversed(self) -> bool:
@@ -94,9 +94,9 @@ class Challenge:
         recorded = json.loads(self.champion.files["metrics.json"])["test"]
         known = [one[metric] for one in recorded.values() if one.get(metric) is not None]
         return [
-            (recorded.get(domain, {}).get(metric) or min(known), scores[metric])
+            (recorded.get(domain, {}).get(metric) or min(known), now)
             for domain, scores in self._theirs_by_domain.items()
-            if known and scores[metric] is not None and not scores["simulated"]
+            if known and (now := scores[metric].value) is not None and not scores.simulated
         ]
 
     @property
@@ -122,13 +122,12 @@ class Challenge:
         return {slide.name for slide in slides if slide.patient not in seen}
 
     @cached_property
-    def _theirs(self) -> pd.DataFrame:
+    def _theirs(self) -> Scores:
         """Its recorded metrics may be of other slides or labels, so it is scored again."""
         params = self.project.params
-        wanted = {
-            name: self.test[name]["simulated"] for name in [*self._gated, *collapses(self.test)]
-        }
-        sources = {how["from"] if how else name for name, how in wanted.items()}
+        collapsed = collapses(self.test, self.project.task.result_metric)
+        wanted = {name: self.test[name].simulated for name in [*self._gated, *collapsed]}
+        sources = {how.source if how else name for name, how in wanted.items()}
         entries = self.project.entries(params.folds_run[0])
         entries = [one for one in entries if one.domain in sources and one.name in self._unseen]
         if params.labels.classes:  # in the order of the champion's outputs
@@ -136,15 +135,12 @@ class Challenge:
             order = class_order(self._earlier_labels, params.labels)[1:]
             labels = params.labels.overridden({"classes": dict(classes[n - 1] for n in order)})
             params = params.model_copy(update={"labels": labels})
-        scores = Evaluator(entries, params).score(
-            self.champion.bundle, "test", any(wanted.values())
-        )
-        return pd.DataFrame(scores).assign(seed=0)
+        return Evaluator(entries, params).score(self.champion.bundle, "test", any(wanted.values()))
 
     @cached_property
     def _theirs_by_domain(self) -> Domains:
-        return summarise(self._theirs)["test"] if len(self._theirs) else {}
+        return domain_results(self._theirs)
 
 
 def _question(card: ModelCard) -> object:
-    return card.task == "points", bool(card.post_processing.vote), len(card.classes)
+    return task_of(card).finds, len(card.classes)

@@ -66,7 +66,7 @@ def _describe_slide(slide: Slide) -> Description:
 
 def _describe_manifest(path: Path) -> Description:
     entries = read_manifest(path)
-    files = [file for entry in entries for file in (entry.slide, entry.annotation) if file]
+    files = [file for entry in entries for file in entry.files]
     return {
         "kind": "manifest",
         "slides": len(entries),

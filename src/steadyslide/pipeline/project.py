@@ -6,8 +6,9 @@ import subprocess
 from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, TypeVar
 
+from pydantic import BaseModel
 from ruamel.yaml import YAML
 
 from steadyslide import __version__
@@ -15,12 +16,16 @@ from steadyslide.core.errors import SettingsError, SteadyslideError
 from steadyslide.io.manifests.entry import Entry
 from steadyslide.io.manifests.manifest import MANIFEST_NAME, find_manifest
 from steadyslide.io.manifests.versioned import read_versioned
-from steadyslide.settings.base import load_settings
 from steadyslide.settings.params import Params
+from steadyslide.tasks.base import Task
+from steadyslide.tasks.params import load_params
 
 RECORD = "training.json"
+METRICS, SCORES, EXAMPLES, FIGURES = "metrics.json", "scores.npz", "examples", "figures"
 VERSION_PIN = "steadyslide-version.txt"
 STATE_FILES = ("params.yaml", "dvc.lock", "data.dvc")  # they name all that DVC keeps
+
+T = TypeVar("T", bound=BaseModel)
 
 
 class Replicate(NamedTuple):
@@ -70,20 +75,30 @@ class Project:
     def evaluated(self, replicate: Replicate) -> Path:
         return self.models / "evaluated" / replicate.folder
 
-    @cached_property
+    @property
     def params(self) -> Params:
+        return self._settings[0]
+
+    @property
+    def task(self) -> Task:
+        return self._settings[1]
+
+    @cached_property
+    def _settings(self) -> tuple[Params, Task]:
         if not (self.root / "params.yaml").exists():
             raise SettingsError(
                 f"{self.root.resolve()} has no params.yaml. "
                 "Go to a project's folder, or make one with `steadyslide init`."
             )
+        return load_params(self.root / "params.yaml")
+
+    def require_version(self) -> None:
         pin = self.root / VERSION_PIN
         if pin.exists() and (pinned := pin.read_text(encoding="utf-8").strip()) != __version__:
             raise SettingsError(
                 f"{pin} pins Steadyslide {pinned}, but {__version__} is installed. Install that "
                 f"version, or write {__version__} there and run `dvc repro` to rebuild everything."
             )
-        return load_settings(Params, self.root / "params.yaml")
 
     @property
     def manifest(self) -> Path:
@@ -107,6 +122,10 @@ class Project:
     def read(self, path: Path) -> Any:
         """Return a JSON file that an earlier stage wrote."""
         return json.loads(self.require(path).read_bytes())
+
+    def load(self, kind: type[T], path: Path) -> T:
+        """Return a result that an earlier stage wrote."""
+        return kind.model_validate_json(self.require(path).read_bytes())
 
     def require(self, path: Path) -> Path:
         if not path.exists():

@@ -5,13 +5,13 @@ from dvc.repo import Repo
 
 from steadyslide.core.errors import SteadyslideError
 from steadyslide.core.files import write_text
+from steadyslide.evaluation.results import Domains, ModelResult
 from steadyslide.models.bundle import Bundle, load_bundle
 from steadyslide.pipeline.champion import Challenge
-from steadyslide.pipeline.project import RECORD, STATE_FILES, Project
-from steadyslide.pipeline.scores import FIGURES, METRICS, read_scores
+from steadyslide.pipeline.project import FIGURES, METRICS, RECORD, STATE_FILES, Project
+from steadyslide.pipeline.scores import read_scores
 from steadyslide.tracking import registry
 from steadyslide.tracking.gate import (
-    Domains,
     check_classes,
     check_collapses,
     check_floors,
@@ -41,11 +41,11 @@ def register(project: Project, restore: bool = False) -> tuple[Verdict, str | No
     bundle, store = load_bundle(project.best), connect(project.root)
     shipped = project.shipped(bundle.card.run, bundle.card.seed)
     folder = project.evaluated(shipped)
-    record = TrainingRecord.model_validate(project.read(project.trained(shipped) / RECORD))
+    record = project.load(TrainingRecord, project.trained(shipped) / RECORD)
     # This store may never have seen the run, if it was trained in another clone.
     run_id = finished_run(store, record)
     figures = sorted((folder / FIGURES).iterdir())
-    log_evaluation(store, run_id, project.read(folder / METRICS), {FIGURES: figures})
+    log_evaluation(store, run_id, project.load(ModelResult, folder / METRICS), {FIGURES: figures})
     evidence = [project.require(project.root / name) for name in STATE_FILES]
     evidence += [project.checks, project.metrics, project.reports / VERDICT]
     return verdict, registry.register(store, bundle, run_id, {path.name: path for path in evidence})
@@ -57,18 +57,21 @@ def roll_back(project: Project, version: str | None) -> str:
 
 def _judge(project: Project, bundle: Bundle, restore: bool) -> Verdict:
     card, settings = bundle.card, project.params.gate
+    project.require_version()
     title = f"{card.name} (run {card.run})"
     if stale := _stale_stages(project):
         return Verdict(title, [Finding("Up to date", False, f"Stale: {stale}. Run `dvc repro`.")])
-    metrics = project.read(project.evaluated(project.shipped(card.run, card.seed)) / METRICS)
-    is_own = metrics["model"] == bundle.digest == project.read(project.metrics)["model"]
-    is_checked, test = project.read(project.checks)["passed"], metrics["test"]
+    result = project.load(
+        ModelResult, project.evaluated(project.shipped(card.run, card.seed)) / METRICS
+    )
+    is_own = result.model == bundle.digest == project.read(project.metrics)["model"]
+    is_checked, test = project.read(project.checks)["passed"], result.test
     findings = [
         Finding("Up to date", True),
         Finding("Data checks", is_checked, "" if is_checked else f"See {project.checks}."),
         Finding("Own metrics", is_own, "" if is_own else "They belong to another model."),
-        *check_floors(settings, test, project.params.gate_by),
-        *check_results(settings, test),
+        *check_floors(settings, test, project.task.metrics[0]),
+        *check_results(settings, test, project.task.result_metric),
         check_classes(test, card.classes),
         *_against_registry(project, bundle, test, restore),
     ]
@@ -88,12 +91,13 @@ def _against_registry(
 ) -> list[Finding]:
     name, store = project.params.name, connect(project.root)
     version = registry.champion_version(store, name)
+    collapses = check_collapses(test, project.task.result_metric)
     if version is None:
-        return [Finding("Champion", True, "There is none yet."), *check_collapses(test)]
+        return [Finding("Champion", True, "There is none yet."), *collapses]
     champion = registry.download_release(store, name, version)
     if champion.bundle.digest == bundle.digest:
         same = Finding("Champion", True, f"It is this very model, as version {version}.")
-        return [same, *check_collapses(test)]
+        return [same, *collapses]
     if not restore and (rejected := registry.rejected_version(store, bundle)):
         detail = (
             f"This is version {rejected}, which was rolled back. To release it again, "

@@ -151,7 +151,7 @@ def _draft(
     project: Project, mpp: float | None, override_mpp: float | None, say: Callable[[str], None]
 ) -> None:
     params = project.params
-    draft = draft_manifest(project.data, params.task == "tiles", mpp, override_mpp)
+    draft = draft_manifest(project.data, project.task.drafts_by_folder, mpp, override_mpp)
     rows = draft.rows
     if "label" in rows[0]:
         labels = Counter(row["label"] for row in rows)

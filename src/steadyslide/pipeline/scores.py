@@ -2,31 +2,16 @@
 
 from pathlib import Path
 
-import pandas as pd
-
-from steadyslide.core.files import drafting
-from steadyslide.pipeline.project import Project
-
-SCORES = "scores.parquet"
-METRICS = "metrics.json"
-EXAMPLES = "examples"
-FIGURES = "figures"
+from steadyslide.evaluation.scores import Scores
+from steadyslide.pipeline.project import SCORES, Project
 
 
-def write_scores(folder: Path, scores: pd.DataFrame) -> None:
-    with drafting(folder / SCORES) as draft:
-        scores.to_parquet(draft)
+def read_scores(project: Project, *folders: Path) -> Scores:
+    return Scores.load(project.task, [project.require(folder / SCORES) for folder in folders])
 
 
-def read_scores(project: Project, folder: Path) -> pd.DataFrame:
-    return pd.read_parquet(project.require(folder / SCORES))
-
-
-def scores_by_run(project: Project) -> dict[str, pd.DataFrame]:
+def scores_by_run(project: Project) -> dict[str, Scores]:
     return {
-        run: pd.concat(
-            [read_scores(project, project.evaluated(one)) for one in project.replicates(run)],
-            ignore_index=True,
-        )
+        run: read_scores(project, *map(project.evaluated, project.replicates(run)))
         for run in project.params.runs
     }

@@ -41,8 +41,7 @@ class Trainer:
 
     def layout(self, settings: TrainSettings) -> Layout:
         params = self.project.params
-        targets = len(params.labels.targets)
-        return Layout.of(params.task, params.tile.size, settings, params.tile.mpp or 1, targets)
+        return self.project.task.layout(params.tile, settings, len(params.labels.targets))
 
     def fit(
         self, label: str, run: RunSettings, settings: TrainSettings, seed: int
@@ -52,7 +51,7 @@ class Trainer:
         project, params = self.project, self.project.params
         weights, slide_weights = start_weights(project, settings), self._slide_weights(settings)
         shards = [[slide.shard for slide in self.slides_of(split)] for split in ("train", "val")]
-        logged = run.model_dump(exclude={"train", "post_processing"}) | {
+        logged = run.model_dump(exclude={"train", "post_processing", "control"}) | {
             "kind": run.kind,
             "seed": seed,
             "fold": self.fold,
@@ -75,7 +74,9 @@ class Trainer:
             for names in shards
         )
         layout = self.layout(settings)
-        job = Job(label, layout, train, val, settings, run, seed, weights, slide_weights)
+        job = Job(
+            label, project.task, layout, train, val, settings, run, seed, weights, slide_weights
+        )
         with training_run(self.store, record) as (run_id, log_epoch):
             network, history = fit(job, self.checkpoints / record.key[:20], log_epoch)
         return network, record.model_copy(update={"run_id": run_id, "history": history})
@@ -113,12 +114,18 @@ def import_keras_quietly() -> None:
         os.close(terminal)
 
 
-def checked_slides(project: Project, fold: int, most: int | None = None) -> list[TiledSlide]:
-    """Return the training and validation slides, or about `most` of them, in the same shares."""
+def checked_slides(project: Project) -> list[TiledSlide]:
     checks, listing = project.read(project.checks), project.require(project.tiles / LISTING)
     if not checks["passed"] or checks["tiles_sha256"] != file_digest(listing):
         raise CheckError(f"These tiles have not passed {project.checks}. Run `dvc repro`.")
-    slides = [slide for slide in read_listing(project.tiles) if slide.splits[fold] != "test"]
+    return read_listing(project.tiles)
+
+
+def without_test(
+    slides: Sequence[TiledSlide], fold: int, most: int | None = None
+) -> list[TiledSlide]:
+    """Return the training and validation slides, or about `most` of them, in the same shares."""
+    slides = [slide for slide in slides if slide.splits[fold] != "test"]
     if most is None:
         return slides
     chosen = []

@@ -7,10 +7,11 @@ import cv2
 import numpy as np
 import shapely
 
+from steadyslide.core.drawing import tinted
 from steadyslide.core.geometry import Box, Grid, Microns, Pixels, Points
 from steadyslide.core.rasterize import Rasterizer
 from steadyslide.data.tissue.mask import Tissue
-from steadyslide.inference.pictures import thumbnail, tinted
+from steadyslide.inference.pictures import thumbnail
 from steadyslide.io.annotations.shapes import Shape
 from steadyslide.io.slides.slide import Slide
 from steadyslide.readouts.readout import Measurement, Readout

@@ -5,6 +5,8 @@ from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
 
+import numpy as np
+
 from steadyslide.core.errors import AnnotationError, BundleError, name_some
 from steadyslide.core.files import file_digest
 from steadyslide.core.geometry import Box, Grid, Mask
@@ -16,11 +18,13 @@ from steadyslide.inference.segment import segment_slide
 from steadyslide.io.annotations.faults import one_slides_file, require_inside
 from steadyslide.io.manifests.entry import Entry
 from steadyslide.io.results.folders import Summary, read_summary
+from steadyslide.io.results.summary import SegmentSummary
 from steadyslide.io.slides.files import slide_digest
 from steadyslide.io.slides.slide import Slide
 from steadyslide.models.bundle import CARD, GRAPH, Bundle, load_bundle
 from steadyslide.readouts.stains import blur
 from steadyslide.settings.labels import LabelSettings
+from steadyslide.tasks import task_of
 
 CellFinder = Callable[[Grid, Box], Mask]
 _Folders = dict[str, dict[str, Path]]  # by the hash of the slide, then by its path
@@ -102,18 +106,18 @@ def _from_results(out: Path, folders: _Folders, labels: LabelSettings, entry: En
     if str(entry.slide) not in found and len(found) != 1:  # with one, the slide has moved since
         raise AnnotationError(f"{out} has no result for {entry.name}. Run `segment` on it.")
     folder = found.get(str(entry.slide)) or next(iter(found.values()))
-    summary = read_summary(folder) or {}
-    if "count" in summary:
+    summary = SegmentSummary.model_validate(read_summary(folder))
+    if summary.total.count is not None:
         raise AnnotationError(f"{folder} holds objects or points, and no epithelium. {_WAY_OUT}")
-    labels = labels.model_copy(update={"name": summary["target"] or labels.name})
-    origin = {"annotation": f"{folder.name}/regions.geojson", "model": summary["model"]}
-    warning = _ROI_WARNING if summary["settings"]["roi"] else None
-    return Epithelium(folder / "regions.geojson", origin, labels, summary["out_of_domain"], warning)
+    labels = labels.model_copy(update={"name": summary.target or labels.name})
+    origin = {"annotation": f"{folder.name}/regions.geojson", "model": summary.model}
+    warning = _ROI_WARNING if summary.settings.roi else None
+    return Epithelium(folder / "regions.geojson", origin, labels, summary.out_of_domain, warning)
 
 
 def _require_regions(bundle: Bundle) -> Bundle:
     card = bundle.card
-    if card.task == "points":
+    if task_of(card).finds == "points":
         raise BundleError(f"{card.name} finds points, and no epithelium. {_WAY_OUT}")
     if len(card.classes) > 2:
         raise BundleError(
@@ -124,7 +128,7 @@ def _require_regions(bundle: Bundle) -> Bundle:
 
 
 def require_cell_model(cells: Bundle) -> Bundle:
-    if cells.card.task == "tiles":
+    if task_of(cells.card).input_side(cells.card):
         raise BundleError(f"{cells.card.name} classifies whole tiles. Give --cells a points model.")
     if len(cells.card.classes) > 2:
         raise BundleError(f"{cells.card.name} has several classes. Give --cells a model of one.")
@@ -144,5 +148,13 @@ def find_cells(
         likely = probability >= 255 * card.threshold
         return peaks(blur(probability, _CELL_SIGMA_UM), likely, _CELL_SPACING_UM)
 
-    finder = found.point_window if card.task == "points" else from_probability
+    def from_points(grid: Grid, box: Box) -> Mask:
+        rows = found.records[:, 1].searchsorted(np.array([box.y, box.bottom]) * grid.scale_y)
+        x, y = (grid.from_level0(found.records[slice(*rows), :2]).astype(int) - box[:2]).T
+        inside = (x >= 0) & (x < box.width) & (y >= 0) & (y < box.height)
+        marked = np.zeros((box.height, box.width), bool)
+        marked[y[inside], x[inside]] = True
+        return marked
+
+    finder = from_points if task_of(card).finds == "points" else from_probability
     return finder, found.out_of_domain and f"Cell model: {found.out_of_domain}"

@@ -8,16 +8,15 @@ from typing import Any
 
 import matplotlib
 import numpy as np
-import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from PIL import Image
 
 from steadyslide.core import metrics
 from steadyslide.core.files import drafting
-from steadyslide.evaluation.bootstrap import confusions
-from steadyslide.evaluation.examples import example_folder
-from steadyslide.evaluation.summary import by_domain, pooled_histogram, roc_curve, slide_metrics
+from steadyslide.evaluation.examples import FIELD, example_folder
+from steadyslide.evaluation.results import by_slide, slide_results
+from steadyslide.evaluation.scores import Scores
 
 Style = dict[str, Any]
 
@@ -53,55 +52,35 @@ def svg(axes: Axes) -> bytes:
     return content.getvalue()
 
 
-def curve_figure(
-    title: str, scores: Mapping[str, pd.DataFrame], looks: Mapping[str, Style]
-) -> Axes:
-    """Draw ROC curves; for points, which have no true negatives, precision against recall."""
-    are_points = next(iter(scores.values())).unit.iloc[0] == "points"
-    labels = (
-        ("Sensitivity", "Precision")
-        if are_points
-        else ("False positive rate", "True positive rate")
-    )
-    axes = _axes(title, *labels)
-    for name, rows in scores.items():
-        if are_points:
-            axes.plot(*metrics.precision_recall(pooled_histogram(rows)), **looks[name])
-        elif curve := roc_curve(rows):
-            axes.plot(*curve, **looks[name])
-    if not are_points:
-        return _with_diagonal(axes, "lower right")
-    axes.set(xlim=(0, 1.02), ylim=(0, 1.02))
-    axes.legend(loc="lower left")
-    return axes
+def curve_figure(title: str, scores: Mapping[str, Scores], looks: Mapping[str, Style]) -> Axes:
+    curve = next(iter(scores.values())).task.curve
+    axes = _axes(title, curve.x_label, curve.y_label)
+    for name, one in scores.items():
+        axes.plot(*curve.points(one.histograms()), **looks[name])
+    axes.set(xlim=(-0.02, 1.02), ylim=(-0.02, 1.02))
+    return _with_diagonal(axes, "best", curve.chance)
 
 
-def amount_figure(
-    title: str, scores: Mapping[str, pd.DataFrame], looks: Mapping[str, Style]
-) -> Axes:
-    """Draw the predicted against the true amount of target: a count, or a share of the area."""
-    are_points = next(iter(scores.values())).unit.iloc[0] == "points"
-    amount = "count" if are_points else "share of the scored area"
-    axes, most = _axes(title, f"True {amount}", f"Predicted {amount}"), 0.0
-    for name, rows in scores.items():
-        amounts = slide_metrics(rows)[["true", "predicted"]].to_numpy().T
-        amounts = amounts / (1 if are_points else confusions(rows).sum((1, 2)).clip(1))
+def amount_figure(title: str, scores: Mapping[str, Scores], looks: Mapping[str, Style]) -> Axes:
+    unit = next(iter(scores.values())).task.unit
+    axes, most = _axes(title, f"True {unit} of the target", f"Predicted {unit}"), 0
+    for name, one in scores.items():
+        amounts = np.array([(row.true, row.predicted) for row in slide_results(one)]).T
         axes.plot(*amounts, "o", markersize=3, color=looks[name]["color"], label=name)
         most = max(most, amounts.max())
-    return _with_diagonal(axes, "upper left", most)
+    axes.locator_params(nbins=5)
+    return _with_diagonal(axes, "upper left", (0, most))
 
 
 def reliability_figure(
-    title: str, scores: Mapping[str, pd.DataFrame], looks: Mapping[str, Style]
+    title: str, scores: Mapping[str, Scores], looks: Mapping[str, Style]
 ) -> Axes:
     axes = _axes(title, "Predicted probability", "Share that is the target")
-    for name, rows in scores.items():
-        counts = pooled_histogram(rows)
-        if rows.unit.iloc[0] == "points":
-            counts[:, 0] = 0  # misses were never given a probability
-        predicted, observed, _ = metrics.reliability(counts)
-        axes.plot(predicted, observed, marker="o", markersize=3, **looks[name])
-    return _with_diagonal(axes, "upper left")
+    for name, one in scores.items():
+        counts = metrics.pooled_classes(one.histograms()).sum(0)
+        counts[1, 0] = 0  # target that was missed outright was never given a probability
+        axes.plot(*metrics.reliability(counts), marker="o", markersize=3, **looks[name])
+    return _with_diagonal(axes, "upper left", (0, 1))
 
 
 def line_figure(
@@ -122,20 +101,17 @@ def line_figure(
     return axes
 
 
-def box_figure(title: str, scores: Mapping[str, pd.DataFrame], metric: str) -> Axes:
+def box_figure(title: str, scores: Mapping[str, Scores], metric: str) -> Axes:
     """Draw each run's score per slide, with its mean and deviation."""
     axes = _axes(title, f"{metrics.TITLES[metric]} of a slide", "")
-    values = {
-        name: slide_metrics(rows).groupby("slide")[metric].mean().dropna()
-        for name, rows in reversed(list(scores.items()))
-    }
+    values = {name: np.array(by_slide(one, metric)) for name, one in reversed(list(scores.items()))}
     names = [
-        f"{name}: {each.mean():.3f}" + (f" ± {each.std():.3f}" if len(each) > 1 else "")
+        f"{name}: {each.mean():.3f} ± {each.std(ddof=1):.3f}" if len(each) > 1 else name
         for name, each in values.items()
     ]
     axes.locator_params("x", nbins=3)
     axes.boxplot(
-        [each.to_numpy() for each in values.values()],
+        list(values.values()),
         tick_labels=names,
         orientation="horizontal",
         showmeans=True,
@@ -146,21 +122,21 @@ def box_figure(title: str, scores: Mapping[str, pd.DataFrame], metric: str) -> A
     return axes
 
 
-def write_run_figures(folder: Path, run: str, scores: pd.DataFrame, examples: Path) -> list[Path]:
-    real = by_domain(scores[scores.stress == ""], "test")
+def write_run_figures(folder: Path, run: str, scores: Scores, examples: Path) -> list[Path]:
+    real = scores.where(lambda case: not case.stress).domains("test")
     looks = styles(list(real))
     figures = {"roc.png": curve_figure, "reliability.png": reliability_figure}
     for name, draw in figures.items():
         with drafting(folder / name) as draft:
             _save(draw(run, real, looks), draft, dpi=150)
-    shown = [example_folder(examples, slide) for rows in real.values() for slide in rows.slide]
+    shown = [example_folder(examples, row.case.slide) for one in real.values() for row in one.rows]
     with drafting(folder / "image-truth-prediction.jpg") as draft:
         _contact_sheet([example for example in shown if example.exists()]).save(draft)
     return sorted(folder.iterdir())
 
 
 def _contact_sheet(examples: Sequence[Path]) -> Image.Image:
-    names = ("image.jpg", "truth.jpg", "prediction.jpg")
+    names = [f"{name}.jpg" for name in FIELD]
     rows = [np.hstack([np.asarray(Image.open(one / name)) for name in names]) for one in examples]
     width = max(row.shape[1] for row in rows)
     margins = [((0, 8), (0, width - row.shape[1]), (0, 0)) for row in rows]
@@ -175,8 +151,8 @@ def _axes(title: str, x_label: str, y_label: str) -> Axes:
     return axes
 
 
-def _with_diagonal(axes: Axes, legend_at: Any, end: float = 1) -> Axes:
-    axes.plot([0, end], [0, end], color="0.75", linewidth=0.8, zorder=0)
+def _with_diagonal(axes: Axes, legend_at: Any, ends: Sequence[float]) -> Axes:
+    axes.plot(ends, ends, color="0.75", linewidth=0.8, zorder=0)
     if axes.get_legend_handles_labels()[0]:
         axes.legend(loc=legend_at)
     return axes

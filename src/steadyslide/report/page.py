@@ -4,24 +4,26 @@ from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from itertools import groupby
-from operator import itemgetter
+from operator import attrgetter
 from pathlib import Path
 from typing import Any
 
-import pandas as pd
 from matplotlib.axes import Axes
 
+from steadyslide.core.drawing import class_colour
 from steadyslide.core.metrics import TITLES
 from steadyslide.core.pages import data_uri, page_templates
 from steadyslide.data.splits.assignment import SPLITS
 from steadyslide.data.tiles.cohort import TiledSlide
-from steadyslide.evaluation.bootstrap import confusions
-from steadyslide.evaluation.examples import TILE_KINDS, example_folder
-from steadyslide.evaluation.summary import by_domain, moderate_domains, real_domains
-from steadyslide.inference.pictures import class_colour
+from steadyslide.evaluation.examples import FIELD, example_folder
+from steadyslide.evaluation.results import Comparison, RunResult, moderate_domains, real_domains
+from steadyslide.evaluation.scores import Scores
 from steadyslide.models.card import ModelCard
 from steadyslide.report import figures
-from steadyslide.report.verdict import significance, verdict
+from steadyslide.report.verdict import verdict
+from steadyslide.settings.evaluation import EvaluateSettings
+from steadyslide.tasks import task_of
+from steadyslide.tasks.base import Task
 
 _MIN_STEPS_IN_SWEEP = 3
 
@@ -29,42 +31,30 @@ _MIN_STEPS_IN_SWEEP = 3
 @dataclass(frozen=True)
 class Study:
     card: ModelCard
-    comparison: Mapping[str, Any]
-    scores: Mapping[str, pd.DataFrame]
+    comparison: Comparison
+    scores: Mapping[str, Scores]
     histories: Mapping[str, list[dict[str, float]]]
     examples: Mapping[str, Path]
     slides: Sequence[TiledSlide]
     search: Sequence[Mapping[str, Any]]
     fold: int  # of the chosen model
-    match_um: float
+    settings: EvaluateSettings
 
     @property
-    def unit(self) -> str:
-        """What is scored: pixels, tiles, points or images."""
-        return str(self.scores[self.best].unit.iloc[0])
+    def task(self) -> Task:
+        return task_of(self.card)
 
     @property
-    def metrics(self) -> list[str]:
-        """Those that runs are compared by."""
-        if self.unit == "points":
-            return ["f1", "precision", "sensitivity"]
-        if self.unit == "images":
-            return ["auc", "accuracy"]
-        if self.card.post_processing.objects:
-            return ["auc", "f1", "object_f1"]
-        return ["auc", "f1", "balanced_accuracy"] if self.unit == "tiles" else ["auc", "f1"]
-
-    @property
-    def runs(self) -> Any:
-        return self.comparison["runs"]
+    def runs(self) -> dict[str, RunResult]:
+        return self.comparison.runs
 
     @property
     def best(self) -> str:
-        return str(self.comparison["best"])
+        return self.comparison.best
 
     @property
     def domains(self) -> list[str]:
-        return real_domains(self.runs[self.best]["test"])
+        return real_domains(self.comparison.chosen.test)
 
 
 def render_report(study: Study) -> str:
@@ -73,10 +63,9 @@ def render_report(study: Study) -> str:
         .get_template("report.html")
         .render(
             study=study,
-            verdict=verdict(study.comparison, study.metrics),
-            significance=significance,
+            verdict=verdict(study.comparison, study.task),
             titles=TITLES,
-            simulated=moderate_domains(study.runs[study.best]["test"]),
+            simulated=list(moderate_domains(study.comparison.chosen.test)),
             colours=[f"rgb{class_colour(n)}" for n in range(len(study.card.classes))],
             is_synthetic="synthetic" in " ".join([study.card.name, *study.domains]).casefold(),
             figures={name: list(map(_embedded, drawn)) for name, drawn in _figures(study).items()},
@@ -88,20 +77,21 @@ def render_report(study: Study) -> str:
 
 def _figures(study: Study) -> dict[str, list[Axes]]:
     looks, domain_looks = figures.styles(list(study.runs)), figures.styles(study.domains)
-    test = {run: by_domain(scores, "test") for run, scores in study.scores.items()}
+    test = {run: scores.domains("test") for run, scores in study.scores.items()}
     in_domain = {d: {run: test[run][d] for run in study.runs} for d in study.domains}
-    chosen = {d: test[study.best][d].query(f"seed == {study.card.seed}") for d in study.domains}
+    chosen = {
+        d: test[study.best][d].where(lambda case: case.seed == study.card.seed)
+        for d in study.domains
+    }
     curves = {
         run: {f"{epoch['epoch']:g}": epoch["val_bce"] for epoch in history}
         for run, history in study.histories.items()
     }
     # An image that is one tile, or one vote, has no score or amount of its own.
-    has_many = confusions(study.scores[study.best]).sum((1, 2)).max() > 1
+    has_many = study.scores[study.best].confusions.sum((1, 2)).max() > 1
     # Few slides hold every one of several classes, which their AUC would need.
-    metric = (
-        "f1" if study.unit == "points" else "auc" if len(study.card.classes) == 2 else "accuracy"
-    )
-    per_slide = metric if has_many else None
+    by_accuracy = len(study.card.classes) > 2 and "accuracy" in study.task.selectable
+    per_slide = ("accuracy" if by_accuracy else study.task.metrics[0]) if has_many else None
     amounts = (
         figures.amount_figure(f"{study.best}, slide by slide", chosen, domain_looks)
         if has_many
@@ -118,7 +108,7 @@ def _figures(study: Study) -> dict[str, list[Axes]]:
             for title, lines in _severity_lines(study).items()
         ],
         "sweeps": [
-            figures.line_figure(title, (varied, TITLES[study.metrics[0]]), lines, domain_looks)
+            figures.line_figure(title, (varied, TITLES[study.task.metrics[0]]), lines, domain_looks)
             for title, varied, lines in _sweeps(study)
         ],
         "training": [
@@ -131,27 +121,27 @@ def _figures(study: Study) -> dict[str, list[Axes]]:
 def _severity_lines(study: Study) -> dict[str, dict[str, dict[str, float | None]]]:
     plots: dict[str, dict[str, dict[str, float | None]]] = {}
     for name, run in study.runs.items():
-        for scores in run["test"].values():
-            if how := scores["simulated"]:
-                lines = plots.setdefault(f"{how['from']}, simulated {how['stress']}", {})
-                line = lines.setdefault(name, {"none": run["test"][how["from"]]["f1"]})
-                line[str(how["severity"])] = scores["f1"]
+        for scores in run.test.values():
+            if how := scores.simulated:
+                lines = plots.setdefault(f"{how.source}, simulated {how.stress}", {})
+                line = lines.setdefault(name, {"none": run.test[how.source]["f1"].value})
+                line[str(how.severity)] = scores["f1"].value
     return plots
 
 
 def _sweeps(study: Study) -> Iterator[tuple[str, str, dict[str, dict[str, float | None]]]]:
     """Yield the thesis's two plots, AUC by α and by distortion, where runs differ in that alone."""
-    metric = study.metrics[0]
-    plain = [run for run in study.runs.values() if run["kind"] == "plain"][:1]
-    stability = [run for run in study.runs.values() if run["kind"] == "stability"]
-    whole = [run for run in stability if not run["only"] and not run["local"]]
+    metric = study.task.metrics[0]
+    plain = [run for run in study.runs.values() if run.kind == "plain"][:1]
+    stability = [run for run in study.runs.values() if run.kind == "stability"]
+    whole = [run for run in stability if not run.only and not run.local]
     for varied, fixed in (("alpha", "distortion"), ("distortion", "alpha")):
-        ordered = sorted(whole, key=itemgetter(fixed, "supervise", varied))
-        for (value, _), group in groupby(ordered, itemgetter(fixed, "supervise")):
-            steps = {_step(run[varied]): run for run in [*plain, *group]}
+        ordered = sorted(whole, key=attrgetter(fixed, "supervise", varied))
+        for (value, _), group in groupby(ordered, attrgetter(fixed, "supervise")):
+            steps = {_step(getattr(run, varied)): run for run in [*plain, *group]}
             if len(steps) >= _MIN_STEPS_IN_SWEEP:
                 lines = {
-                    domain: {step: run["test"][domain][metric] for step, run in steps.items()}
+                    domain: {step: run.test[domain][metric].value for step, run in steps.items()}
                     for domain in study.domains
                 }
                 axis, other = ("α", "distortion") if varied == "alpha" else ("distortion", "α")
@@ -163,7 +153,7 @@ def _step(value: float | str) -> str:
 
 
 def _examples(study: Study) -> Iterator[dict[str, Any]]:
-    shown = [study.best, *study.runs[study.best]["against"]]
+    shown = [study.best, *study.comparison.chosen.against]
     shown += [run for run in study.runs if run not in shown][: max(3 - len(shown), 0)]
     for slide in sorted(study.slides, key=lambda slide: slide.domain):
         folder = example_folder(study.examples[study.best], slide.name)
@@ -172,11 +162,11 @@ def _examples(study: Study) -> Iterator[dict[str, Any]]:
         fields = {"Image": folder / "image.jpg", "Truth": folder / "truth.jpg"}
         for run in shown:
             fields[run] = example_folder(study.examples[run], slide.name) / "prediction.jpg"
-        tiles = {kind.replace("-", " "): folder / f"{kind}.jpg" for kind in TILE_KINDS}
+        tiles = {path.stem: path for path in sorted(folder.iterdir()) if path.stem not in FIELD}
         yield {
             "slide": slide,
             "fields": {name: _jpeg(path) for name, path in fields.items()},
-            "tiles": {name: _jpeg(path) for name, path in tiles.items() if path.exists()},
+            "tiles": {name: _jpeg(path) for name, path in tiles.items()},
         }
 
 

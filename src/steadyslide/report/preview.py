@@ -8,6 +8,7 @@ import numpy as np
 import shapely
 from PIL import Image
 
+from steadyslide.core.drawing import TARGET_COLOUR, tinted
 from steadyslide.core.errors import OutputError
 from steadyslide.core.files import drafting
 from steadyslide.core.geometry import Grid, Pixels
@@ -15,7 +16,7 @@ from steadyslide.data.labels.base import TARGET
 from steadyslide.data.labels.marks import to_marks
 from steadyslide.data.labels.regions import region_of_interest
 from steadyslide.data.tissue.mask import Tissue, find_tissue
-from steadyslide.inference.pictures import TARGET_COLOUR, thumbnail, tinted
+from steadyslide.inference.pictures import thumbnail
 from steadyslide.io.annotations.reading import MASK, annotation_format, read_annotation
 from steadyslide.io.slides.slide import Slide
 from steadyslide.settings.data import TileSettings

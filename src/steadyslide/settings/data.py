@@ -4,9 +4,9 @@ from typing import Annotated, Literal, Self
 
 from pydantic import Field, model_validator
 
+from steadyslide.core.geometry import MicronsPerPx, Resolution
 from steadyslide.settings.base import Settings
 
-Task = Literal["pixels", "tiles", "points"]
 USUAL_TEST_SHARE = 0.2
 
 
@@ -69,6 +69,10 @@ class TileSettings(Settings):
         le=100,
         description="Task `pixels`: teach a gap this wide between objects that touch.",
     )
+
+    @property
+    def resolution(self) -> Resolution:
+        return Resolution(MicronsPerPx(self.mpp) if self.mpp else None)
 
 
 class CheckSettings(Settings):

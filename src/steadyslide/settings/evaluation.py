@@ -9,7 +9,7 @@ from steadyslide.settings.base import Settings
 Stress = Literal["defocus", "scanner", "stain"]
 
 
-class PostProcessing(Settings):
+class PostProcessingSettings(Settings):
     rotations: bool = Field(
         default=False, description="Average over four quarter turns; 4× the time."
     )
@@ -72,7 +72,7 @@ class EvaluateSettings(Settings):
     stress_domains: list[str] | None = Field(
         default=None, description="Test domains to simulate from; null is all."
     )
-    post_processing: PostProcessing = PostProcessing()
+    post_processing: PostProcessingSettings = PostProcessingSettings()
 
 
 Floors = dict[str, Annotated[float, Field(ge=0, le=1)]]

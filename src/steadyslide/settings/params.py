@@ -6,27 +6,18 @@ from pydantic import Field, ValidationError, model_validator
 
 from steadyslide.core.errors import SettingsError
 from steadyslide.settings.base import S, Settings
-from steadyslide.settings.data import CheckSettings, SplitSettings, Task, TileSettings
-from steadyslide.settings.evaluation import EvaluateSettings, GateSettings, PostProcessing
-from steadyslide.settings.fit import misfit
+from steadyslide.settings.data import CheckSettings, SplitSettings, TileSettings
+from steadyslide.settings.evaluation import EvaluateSettings, GateSettings, PostProcessingSettings
 from steadyslide.settings.labels import LabelSettings
 from steadyslide.settings.training import RunSettings, SearchSettings, TrainSettings
 
 # Names become folders, DVC stages and parts of a params path.
 Name = Annotated[str, Field(pattern=r"^[a-z][a-z0-9_-]*$", max_length=60)]
-_TASKS_OF = {
-    "vote": ["tiles"],
-    "objects": ["pixels"],
-    "split_um": ["pixels"],
-    "white": ["pixels", "points"],
-    "min_object_um2": ["pixels", "tiles"],
-    "min_hole_um2": ["pixels", "tiles"],
-}
 
 
 class Params(Settings):
     name: Name = Field(description="The MLflow experiment and registered model.")
-    task: Task = Field(description="A mask, one class per tile, or the centres of objects.")
+    task: str = Field(description="A mask, one class per tile, or the centres of objects.")
     folds: int = Field(default=1, ge=1, le=50, description="Above 1, cross-validate by patient.")
     labels: LabelSettings = LabelSettings()
     split: SplitSettings = SplitSettings()
@@ -39,33 +30,11 @@ class Params(Settings):
     gate: GateSettings = GateSettings()
 
     @model_validator(mode="after")
-    def _training_fits_the_task(self) -> Self:
-        overrides: dict[str, dict[str, object]] = {"train": {}}
-        overrides |= {f"runs.{name}.train": run.train for name, run in self.runs.items()}
-        overrides |= {f"search ({name})": trial for name, trial in self.search.trials().items()}
-        for place, changes in overrides.items():
-            if fault := misfit(self.task, self.tile, _overridden(self.train, changes, place)):
-                raise ValueError(f"{place}: {fault}")
-        if self.task != "tiles" and self.tile.background.rule == "thesis":
-            raise ValueError("tile.background.rule: thesis judges whole tiles; use task tiles")
-        return self
-
-    @model_validator(mode="after")
-    def _scoring_fits_the_task(self) -> Self:
-        shared = self.evaluate.post_processing
+    def _overrides_are_valid(self) -> Self:
+        self.trainings()
         for name, run in self.runs.items():
-            own = _overridden(shared, run.post_processing, f"runs.{name}.post_processing")
-            if (bool(own.vote), own.objects) != (bool(shared.vote), shared.objects):
-                raise ValueError(f"runs.{name}.post_processing: all runs vote or count, or none")
-            for key, tasks in _TASKS_OF.items():
-                if getattr(own, key) and self.task not in tasks:
-                    raise ValueError(f"post_processing.{key} needs task {' or '.join(tasks)}")
-        if shared.objects and len(self.labels.targets) > 1:
-            raise ValueError("post_processing.objects needs one target; for several, use points")
-        if self.tile.gap_um and self.task != "pixels":
-            raise ValueError("tile.gap_um needs task pixels")
-        if self.task == "points" and self.evaluate.threshold == "youden":
-            raise ValueError("evaluate.threshold: points have no true negatives; use f1")
+            place = f"runs.{name}.post_processing"
+            _overridden(self.evaluate.post_processing, run.post_processing, place)
         if (self.split.only_fold or 0) >= self.folds:
             raise ValueError(f"split.only_fold: the last fold is {self.folds - 1}")
         return self
@@ -75,13 +44,11 @@ class Params(Settings):
         only = self.split.only_fold
         return list(range(self.folds)) if only is None else [only]
 
-    @property
-    def select_by(self) -> str:
-        return "f1" if self.task == "points" else self.evaluate.select_by
-
-    @property
-    def gate_by(self) -> str:
-        return "f1" if self.task == "points" else "auc"
+    def trainings(self) -> dict[str, TrainSettings]:
+        """Return the settings of every run and trial, by where params.yaml has their changes."""
+        changes = {f"runs.{name}.train": run.train for name, run in self.runs.items()}
+        changes |= {f"search ({name})": trial for name, trial in self.search.trials().items()}
+        return {place: _overridden(self.train, own, place) for place, own in changes.items()}
 
     def run(self, name: str) -> RunSettings:
         if name not in self.runs:
@@ -91,7 +58,7 @@ class Params(Settings):
     def train_for(self, name: str) -> TrainSettings:
         return self.train.overridden(self.run(name).train)
 
-    def post_processing_for(self, name: str) -> PostProcessing:
+    def post_processing_for(self, name: str) -> PostProcessingSettings:
         return self.evaluate.post_processing.overridden(self.run(name).post_processing)
 
 

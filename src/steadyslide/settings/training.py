@@ -7,17 +7,17 @@ from pydantic import Field, model_validator
 from steadyslide.settings.base import Settings
 from steadyslide.settings.sampling import Sampler
 
-Network = Literal[
-    "compact", "resnet18", "alexnet", "five-conv", "inception-v3", "resnet50", "inception-resnet-v2"
-]  # fmt: skip
 Distortion = Literal["none", "d1", "d2", "d3", "d4", "stain"]
 Property = Literal["colour", "contrast", "brightness", "blur", "noise"]
+OPTIMIZER_SETTINGS = {
+    "adamw": {"train.momentum", "train.weight_decay"},
+    "sgd": {"train.momentum", "train.decay"},
+    "adagrad": {"train.weight_decay"},
+}
 
 
 class TrainSettings(Settings):
-    network: Network = Field(
-        default="compact", description="Pixels and points need one of the first three."
-    )
+    network: str = Field(default="compact", description="See the table of networks.")
     width: int = Field(
         default=16, ge=4, le=128, description="Channels of a small network's first layer."
     )
@@ -142,6 +142,7 @@ class RunSettings(Settings):
         default=None, description="Distort this one property, for an ablation."
     )
     local: bool = Field(default=False, description="Distort smooth patches, not the whole tile.")
+    control: bool = Field(default=False, description="Also compare the chosen run with this one.")
     train: dict[str, Any] = Field(
         default={}, description="Keys of `train` that differ for this run."
     )

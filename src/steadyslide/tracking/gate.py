@@ -4,15 +4,14 @@ from collections.abc import Collection, Iterator, Mapping, Sequence
 
 import numpy as np
 
-from steadyslide.core import metrics
 from steadyslide.core.metrics import TITLES
-from steadyslide.evaluation.bootstrap import MIN_PATIENTS, Estimate, Metrics
-from steadyslide.evaluation.summary import collapses, real_domains, result_metric
+from steadyslide.evaluation.results import DomainResult, Domains, Metrics, collapses, real_domains
+from steadyslide.evaluation.scores import MIN_PATIENTS, Estimate
 from steadyslide.settings.evaluation import GateSettings
+from steadyslide.tasks.base import Task
 from steadyslide.tracking.verdict import Finding
 
 EVERY_REAL_DOMAIN = "*"
-Domains = Mapping[str, Metrics]
 
 
 def gated_domains(settings: GateSettings, test: Domains) -> list[str]:
@@ -28,67 +27,63 @@ def check_floors(settings: GateSettings, test: Domains, metric: str = "auc") -> 
     return [_floor(settings, test, domain, metric, floor) for domain, floor in floors.items()]
 
 
-def check_results(settings: GateSettings, test: Domains) -> Iterator[Finding]:
-    """Judge the mask, points or votes, which AUC can't see."""
+def check_results(settings: GateSettings, test: Domains, metric: str) -> Iterator[Finding]:
+    """Check the mask, points or votes, which AUC can't see."""
     floors = _by_domain(settings.result.floors, test)
     for domain in gated_domains(settings, test):
-        scores = test.get(domain, {})
-        metric = result_metric(scores.get("unit", ""))
         if domain in floors:
             yield _floor(settings, test, domain, metric, floors[domain])
-        elif scores and scores["unit"] != "points":  # their floors are of F already
-            yield _against_calling_all(domain, scores, metric)
-        if scores:
-            yield _amount(settings, domain, scores)
+        elif domain in test and (trivial := test[domain][f"{metric}_all_target"].value) is not None:
+            value = test[domain][metric].value or 0
+            detail = f"{value:.4f}; it must beat {trivial:.4f}, from calling everything one class"
+            yield Finding(f"{TITLES[metric]} in {domain}", value > trivial, detail)
+        if domain in test:
+            yield _amount(settings, domain, test[domain])
 
 
 def check_classes(test: Domains, classes: Sequence[str]) -> Finding:
-    called = np.sum([test[domain]["counts"] for domain in real_domains(test)], (0, 1))
+    called = np.sum([test[domain].counts for domain in real_domains(test)], (0, 1))
     never = [name for name, count in zip(classes[1:], called[1:], strict=True) if not count]
     detail = f"It never predicts {', '.join(never)} on the test slides." if never else ""
     return Finding("Every class", not never, detail)
 
 
-def check_collapses(test: Domains, held_by_champion: Collection[str] = ()) -> Iterator[Finding]:
-    for domain, (clean, score) in collapses(test).items():
-        title, is_new = TITLES[result_metric(test[domain]["unit"])], domain in held_by_champion
-        detail = f"{title} collapses from {clean:.4f} to {score:.4f}"
+def check_collapses(
+    test: Domains, metric: str, held_by_champion: Collection[str] = ()
+) -> Iterator[Finding]:
+    for domain, (clean, score) in collapses(test, metric).items():
+        is_new = domain in held_by_champion
+        detail = f"{TITLES[metric]} collapses from {clean:.4f} to {score:.4f}"
         detail += "; the champion's doesn't." if is_new else "."
         yield Finding(f"Steady in {domain}", not is_new, detail, f"it collapses in {domain}")
 
 
 def check_drops(
     settings: GateSettings,
+    task: Task,
     check: str,
     ours: Mapping[str, Estimate],
     theirs: Mapping[str, Estimate],
-    first: str,
-    result: str,
 ) -> Iterator[Finding]:
-    """Compare two models' estimates from the same slides, by `first` and then by the result."""
-    allowed = settings.result.max_drop
-    drops = dict.fromkeys(
-        [result, "object_f1"], 2 * settings.max_drop if allowed is None else allowed
+    """Compare two models' estimates from the same slides."""
+    allowed = (
+        2 * settings.max_drop if settings.result.max_drop is None else settings.result.max_drop
     )
-    drops = {first: settings.max_drop} | {m: drop for m, drop in drops.items() if m != first}
-    for metric, limit in (drops | {"amount_factor": settings.amount.max_rise}).items():
-        if metric not in ours or metric not in theirs:
-            continue
+    limits = dict.fromkeys([task.metrics[0], task.result_metric, "object_f1"], allowed)
+    limits |= {task.metrics[0]: settings.max_drop, "amount_factor": settings.amount.max_rise}
+    for metric in (metric for metric in limits if metric in ours and metric in theirs):
         title = TITLES.get(metric, "The amount's factor of error")
-        change = (ours[metric] - theirs[metric]).named("by")
-        if change["by"] is None:
+        change, low, high = Metrics.of({metric: ours[metric] - theirs[metric]})[metric]
+        if change is None:
             yield Finding(check, False, f"{title}: the two can't both be scored there.")
             continue
-        span = (
-            change["by_low"] is not None
-            and f", {change['by_low']:+.4f} to {change['by_high']:+.4f}"
-        )
-        loss, way = (change["by"], "rise") if metric == "amount_factor" else (-change["by"], "drop")
+        span = "" if low is None else f", {low:+.4f} to {high:+.4f}"
+        loss, way = (change, "rise") if metric == "amount_factor" else (-change, "drop")
         detail = (
             f"{title} {theirs[metric].value:.4f} → {ours[metric].value:.4f} "
-            f"({change['by']:+.4f}{span or ''}); it may {way} by {limit:g}"
+            f"({change:+.4f}{span}); it may {way} by {limits[metric]:g}"
         )
-        yield Finding(check, loss <= limit, detail)
+        yield Finding(check, loss <= limits[metric], detail)
 
 
 def _by_domain(floors: Mapping[str, float], test: Domains) -> dict[str, float]:
@@ -105,7 +100,7 @@ def _floor(
     if domain not in test:
         real = ", ".join(real_domains(test))
         return Finding(check, False, f"The test set has no such domain, only {real}.")
-    value = test[domain][f"{metric}_low" if settings.lower_bound else metric]
+    value = test[domain][metric].low if settings.lower_bound else test[domain][metric].value
     if value is None:
         needs = f" and {MIN_PATIENTS} patients" if settings.lower_bound else ""
         return Finding(check, False, f"It has no score: that takes every class{needs} there.")
@@ -113,22 +108,13 @@ def _floor(
     return Finding(check, value >= floor, f"{what}{value:.4f}; the floor is {floor:g}")
 
 
-def _against_calling_all(domain: str, scores: Metrics, metric: str) -> Finding:
-    true = np.sum(scores["counts"], 1)
-    each = metrics.f1(true[1:], true.sum() - true[1:], 0)
-    trivial = round(float(true.max() / true.sum() if metric == "accuracy" else each.mean()), 6)
-    value = scores[metric] or 0
-    detail = f"{value:.4f}; it must beat {trivial:.4f}, from calling everything one class"
-    return Finding(f"{TITLES[metric]} in {domain}", value > trivial, detail)
-
-
-def _amount(settings: GateSettings, domain: str, scores: Metrics) -> Finding:
-    factor, limit = scores["amount_factor"], settings.amount.max_factor
-    factor = (settings.lower_bound and scores["amount_factor_high"]) or factor
+def _amount(settings: GateSettings, domain: str, scores: DomainResult) -> Finding:
+    value, _, high = scores["amount_factor"]
+    factor, limit = (settings.lower_bound and high) or value or 1, settings.amount.max_factor
     ratios = [
-        f"{TITLES[name]} {scores[name]:.2f}; "
+        f"{TITLES[name]} {scores[name].value:.2f}; "
         for name in ("area_ratio", "count_ratio")
-        if scores.get(name) is not None
+        if scores[name].value is not None
     ]
     detail = f"{''.join(ratios)}off by a factor of {factor:.2f} at worst, and may be by {limit:g}"
     return Finding(f"Amount in {domain}", factor <= limit, detail)

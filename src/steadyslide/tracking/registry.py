@@ -19,6 +19,7 @@ from mlflow.types import Schema, TensorSpec
 import steadyslide
 from steadyslide.core.errors import TrackingError
 from steadyslide.models.bundle import CARD, Bundle, load_bundle
+from steadyslide.tasks import task_of
 from steadyslide.tracking.store import Store
 from steadyslide.tracking.verdict import VERDICT
 
@@ -153,7 +154,7 @@ def _new_version(store: Store, bundle: Bundle, run_id: str, evidence: Mapping[st
 
 
 def _save_pyfunc(bundle: Bundle, folder: Path) -> None:
-    side = bundle.card.window.size if bundle.card.task == "tiles" else -1
+    side = task_of(bundle.card).input_side(bundle.card) or -1
     targets = len(bundle.card.classes) - 1
     output = (-1, -1, -1) if targets == 1 else (-1, -1, -1, targets)
     signature = ModelSignature(

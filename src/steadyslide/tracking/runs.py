@@ -12,7 +12,7 @@ import time
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager, suppress
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 from uuid import uuid4
 
 import psutil
@@ -22,6 +22,9 @@ from pydantic import BaseModel
 
 from steadyslide import __version__
 from steadyslide.tracking.store import Store
+
+if TYPE_CHECKING:
+    from steadyslide.evaluation.results import ModelResult
 
 logger = logging.getLogger(__name__)
 
@@ -100,18 +103,15 @@ def finished_run(store: Store, record: TrainingRecord) -> str:
 
 
 def log_evaluation(
-    store: Store, run_id: str, metrics: Mapping[str, Any], artifacts: Mapping[str, list[Path]]
+    store: Store, run_id: str, result: "ModelResult", artifacts: Mapping[str, list[Path]]
 ) -> None:
     """Log one seed's metrics, and files by the artifact folder that they go in."""
-    values = {name: metrics[name] for name in ("threshold", "val_worst")}
-    for split in ("val", "test"):
-        for domain, scores in metrics[split].items():
-            group = f"{split}_simulated" if scores["simulated"] else split
-            name = re.sub(r"[^\w-]+", "-", domain)[:150]
-            wanted = _DOMAIN_METRICS[:2] if scores["simulated"] else _DOMAIN_METRICS
-            values |= {
-                f"{group}_{m}/{name}": scores[m] for m in wanted if scores.get(m) is not None
-            }
+    values = {"threshold": result.threshold, "val_worst": result.val_worst}
+    for group, domain, scores in result.groups():
+        name = re.sub(r"[^\w-]+", "-", domain)[:150]
+        for metric in _DOMAIN_METRICS[:2] if scores.simulated else _DOMAIN_METRICS:
+            if (value := scores[metric].value) is not None:
+                values[f"{group}_{metric}/{name}"] = value
     store.client.log_batch(run_id, [Metric(k, v, _now(), 0) for k, v in values.items()])
     for folder, paths in artifacts.items():
         for path in paths:

@@ -6,28 +6,15 @@ import onnxruntime
 
 from steadyslide.core.errors import TrainingError
 from steadyslide.data.patches.layout import Layout
-from steadyslide.models.card import Window
-from steadyslide.models.networks.building import block_side, build_network, reach
 from steadyslide.settings.training import TrainSettings
+from steadyslide.tasks.base import Task
 
 _OPSET = 17
 
 
-def window_of(layout: Layout, settings: TrainSettings) -> Window:
-    block = {} if layout.task == "tiles" else {"block": block_side(layout, settings)}
-    return Window(
-        size=layout.side,
-        cell=layout.cell,
-        align=layout.align,
-        halo=reach(layout, settings),
-        margin=layout.margin,
-        **block,
-    )
-
-
-def require_exportable(layout: Layout, settings: TrainSettings) -> None:
+def require_exportable(task: Task, layout: Layout, settings: TrainSettings) -> None:
     """Export and run an untrained network, so that no training is spent on one that can't ship."""
-    network = build_network(layout, settings)
+    network = task.build_network(layout, settings)
     image = np.zeros((1, layout.side, layout.side, 3), np.uint8)
     try:
         graph = export_graph(network)

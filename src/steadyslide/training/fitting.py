@@ -13,19 +13,20 @@ from typing import Any
 
 import keras
 import numpy as np
+from safetensors import SafetensorError
 
 from steadyslide.core.errors import TrainingError
 from steadyslide.core.files import drafting, write_json
 from steadyslide.core.memory import keep_freed_memory
 from steadyslide.core.progress import progress
 from steadyslide.data.patches.batches import Batches
-from steadyslide.data.patches.examples import Examples
 from steadyslide.data.patches.layout import Layout
 from steadyslide.data.patches.pools import Places, PoolFiller
 from steadyslide.data.tiles.shards import TileStore
-from steadyslide.models.networks.alexnet import centre_on
-from steadyslide.models.networks.building import build_network, load_start_weights
+from steadyslide.models.networks import NETWORKS
+from steadyslide.models.networks.base import Network
 from steadyslide.settings.training import RunSettings, TrainSettings
+from steadyslide.tasks.base import Task
 from steadyslide.training.distortions import Distorter
 from steadyslide.training.loss import StabilityModel, per_image_of_batch
 from steadyslide.training.optimizers import l2_weight, optimizer
@@ -41,6 +42,7 @@ _HISTORY = "history.json"
 @dataclass(frozen=True)
 class Job:
     name: str
+    task: Task
     layout: Layout
     train: TileStore
     val: TileStore
@@ -62,10 +64,12 @@ def fit(
     Training goes on from the last epoch in `checkpoints`, which must belong to this very job.
     """
     settings = job.settings
-    examples, validation = Examples(job.train, job.layout), Examples(job.val, job.layout)
-    batches = Batches(examples, settings, job.seed, job.run.alpha > 0)
+    examples, validation = (
+        job.task.examples(tiles, job.layout, settings) for tiles in (job.train, job.val)
+    )
+    batches = Batches(examples, job.seed, job.run.alpha > 0)
     weights = job.slide_weights or [1.0] * len(job.train.folders)
-    filler = PoolFiller(examples, weights, settings.drop_white, job.seed)
+    filler = PoolFiller(examples, weights, job.seed)
     batches.pools = [filler.fill(sampler) for sampler in settings.samplers]
     per_epoch = batches.steps_per_epoch
     keras.utils.clear_session()
@@ -112,7 +116,7 @@ def fit(
     network = model.network
     if settings.precision != "float32" or model.replicas > 1:
         keras.config.set_dtype_policy("float32")
-        network = build_network(job.layout, settings)
+        network = job.task.build_network(job.layout, settings)
     network.load_weights(max(checkpoints.glob("epoch-*")) / _BEST)
     return network, history
 
@@ -155,11 +159,11 @@ def _compile(job: Job, batches: Batches) -> StabilityModel:
     steps = batches.steps_per_epoch * job.settings.epochs
     keras.utils.set_random_seed(job.seed)
     keras.config.set_dtype_policy(job.settings.precision)
-    network = build_network(job.layout, job.settings)
-    if job.settings.network == "alexnet":
-        centre_on(network, np.concatenate([batches.at(step)[0] for step in range(8)]))
+    network = job.task.build_network(job.layout, job.settings)
+    described = NETWORKS[job.settings.network]
+    described.adapt(network, lambda: np.concatenate([batches.at(step)[0] for step in range(8)]))
     if job.start_weights:
-        load_start_weights(network, job.start_weights)
+        load_start_weights(described, network, job.start_weights)
     distorter = Distorter(job.run, job.layout.mpp, job.layout.side)
     model = StabilityModel(network, job.run, distorter, l2_weight(job.settings))
     for layer in network._flatten_layers():
@@ -174,6 +178,17 @@ def _compile(job: Job, batches: Batches) -> StabilityModel:
     model.compile(descent)
     model.optimizer.build(model.trainable_variables)
     return model
+
+
+def load_start_weights(described: Network, network: keras.Model, path: Path) -> None:
+    try:
+        described.load_weights(network, path)
+    except (KeyError, OSError, ValueError, SafetensorError) as error:
+        cause = f"It lacks {error}." if isinstance(error, KeyError) else str(error).splitlines()[0]
+        raise TrainingError(
+            f"Cannot start from {path}: {cause} "
+            "Set train.weights to a file of this network, or null."
+        ) from error
 
 
 class _Feed(keras.utils.PyDataset):  # type: ignore[misc]

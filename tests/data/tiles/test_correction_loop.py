@@ -10,15 +10,17 @@ import tifffile
 from PIL import Image
 
 import steadyslide
-from steadyslide.data.tiles.cohort import Tiler, read_listing
-from steadyslide.data.tiles.labels import load_labels
+from steadyslide.data.labels.base import LabelSource
+from steadyslide.data.tiles.cohort import read_listing
 from steadyslide.io.manifests.entry import Entry
 from steadyslide.io.slides.slide import open_slide
+from steadyslide.models.card import PostProcessing
 from steadyslide.settings.data import TileSettings
-from steadyslide.settings.evaluation import PostProcessing
 from steadyslide.settings.labels import LabelSettings
+from steadyslide.tasks import find_task
 from tests.io.annotations.files import feature, freehand, geojson, square
 from tests.models import BROWN, PURPLE, THREE, dotted, purple_finder
+from tests.tasks import tiler_of
 
 TILE = TileSettings(size=32)
 TWO = ["other", "purple"]
@@ -76,12 +78,17 @@ def test_a_result_is_learnt_as_it_was_found_and_as_it_was_corrected(tmp_path, mo
         """Return the points, or the class of each cell of the mask."""
         entry = Entry(image, "a.png", path, mpp=1.0)
         if task == "tiles":
-            Tiler(tmp_path / "tiles", task, TILE, labels, after).tile_cohort([entry])
+            tiler_of(tmp_path / "tiles", find_task(task, after).name, TILE, labels).tile_cohort(
+                [entry]
+            )
             (tiled,) = read_listing(tmp_path / "tiles")
             index = np.load(tmp_path / "tiles" / tiled.shard / "index.npy")
             return index["label"].reshape(15, 20).repeat(4, 0).repeat(4, 1).tolist()
         with open_slide(image, 1) as slide:
-            truth, cells = load_labels(entry, slide, None, task, labels, TILE, after), slide.grid(2)
+            truth, cells = (
+                find_task(task, after).labels(LabelSource(slide, labels, path, tile=TILE)),
+                slide.grid(2),
+            )
             if task == "points":
                 return truth.points.round(1).tolist()
             return truth.window(cells, cells.box).tolist()

@@ -8,15 +8,15 @@ from PIL import Image
 
 from steadyslide.core.errors import SlideError
 from steadyslide.data.labels.base import GAP
-from steadyslide.data.tiles.cohort import Tiler, read_listing
+from steadyslide.data.tiles.cohort import read_listing
 from steadyslide.data.tiles.shards import TileStore
 from steadyslide.io.manifests.entry import Entry
 from steadyslide.settings.data import BackgroundSettings, TileSettings
-from steadyslide.settings.evaluation import PostProcessing
 from steadyslide.settings.labels import LabelSettings
 from tests.io.annotations.files import feature, geojson, square
 from tests.io.slides.made import damage, write_svs
 from tests.models import dotted, scene
+from tests.tasks import tiler_of
 
 
 @pytest.fixture
@@ -29,8 +29,8 @@ def entry(tmp_path):
 
 
 def tile(folder, entries, task="tiles", labels=None, vote=None, **settings):
-    labels, after = LabelSettings(**labels or {}), PostProcessing(vote=vote)
-    tiler = Tiler(folder / "tiles", task, TileSettings(size=32, **settings), labels, after)
+    labels, task = LabelSettings(**labels or {}), "votes" if vote else task
+    tiler = tiler_of(folder / "tiles", task, TileSettings(size=32, **settings), labels)
     return tiler.tile_cohort(entries), read_listing(folder / "tiles")
 
 
@@ -132,7 +132,7 @@ def test_a_gap_is_taught_between_objects_that_touch_and_nowhere_else(tmp_path, e
     Image.fromarray(image).save(entry.slide)
     Image.fromarray(numbers).save(tmp_path / "mask.png")
     labels = LabelSettings(target=["*"])
-    tiler = Tiler(tmp_path / "tiles", "pixels", TileSettings(size=32, gap_um=4), labels)
+    tiler = tiler_of(tmp_path / "tiles", "pixels", TileSettings(size=32, gap_um=4), labels)
     tiler.tile_cohort([replace(entry, annotation=tmp_path / "mask.png")])
     store = TileStore.open([tmp_path / "tiles" / read_listing(tmp_path / "tiles")[0].shard], 32)
     gaps = [

@@ -6,9 +6,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from steadyslide.core.geometry import Floats, Pixels
-from steadyslide.data.patches.examples import Example, Examples, turned
+from steadyslide.data.patches.examples import Example, Examples, Spot, turned
 from steadyslide.data.patches.pools import Places
-from steadyslide.settings.training import TrainSettings
 
 _TURNS = 8  # four rotations, each also mirrored
 _MIRRORED = 1  # the turn that only mirrors
@@ -17,12 +16,10 @@ _MIRRORED = 1  # the turn that only mirrors
 class Batches:
     """Draws from the samplers' pools, or passes over the labelled tiles, each in a new order."""
 
-    def __init__(
-        self, examples: Examples, settings: TrainSettings, seed: int, with_unlabelled: bool
-    ) -> None:
+    def __init__(self, examples: Examples, seed: int, with_unlabelled: bool) -> None:
         self.pools: list[Places] = []  # one for each sampler
         self._examples = examples
-        self._settings = settings
+        self._settings = settings = examples.settings
         self._seed = seed
         self._order: tuple[int, NDArray[np.int64]] | None = None
         self._tiles = examples.labelled
@@ -69,39 +66,16 @@ class Batches:
         self,
         rng: np.random.Generator,
         tile: int,
-        spot: NDArray[np.int64] | None = None,
+        spot: Spot | None = None,
         angles: list[float] | None = None,
         turn: int = 0,
     ) -> Example:
         """Return a patch about a spot in a tile, or about any."""
         examples, turns = self._examples, self._settings.turns
         degrees = rng.choice(angles) if angles else rng.uniform(0, 90) if turns == "any" else 0
-        if examples.layout.task != "tiles":
-            pixels, labels = self._crop(rng, tile, spot, degrees)
-        elif slack := examples.store.size - examples.layout.side:
-            x, y = rng.integers(slack + 1, size=2).tolist()
-            pixels, labels = examples.part_of(tile, (x, y), degrees)
-        else:
-            pixels, labels = examples.part_of(tile, (0, 0), degrees)
+        pixels, labels = examples.sample(rng, tile, spot, degrees)
         if angles:
             turn = _MIRRORED * int(rng.integers(2))
         elif turns != "minority":
             turn = int(rng.integers(_TURNS))
         return turned(pixels, turn), turned(labels, turn)
-
-    def _crop(
-        self, rng: np.random.Generator, tile: int, spot: NDArray[np.int64] | None, degrees: float
-    ) -> Example:
-        examples, jitter = self._examples, self._settings.scale_jitter
-        layout, size = examples.layout, examples.store.size
-        zoom = layout.zoom * math.exp(rng.uniform(-jitter, jitter))
-        labelled = round((layout.side - 2 * layout.margin) * zoom)
-        if spot is None:
-            spot = rng.integers(size, size=2)
-        else:  # or the network would learn that what matters lies in the middle
-            spot = spot + rng.integers(-(labelled // 4), labelled // 4 + 1, 2) * (not layout.margin)
-        shard, column, row, _ = examples.places[tile].tolist()
-        corner = np.array([column, row]) * size + spot - labelled // 2
-        corner = np.maximum(np.minimum(corner, examples.extents[shard] - labelled), 0)
-        x, y = (corner + labelled // 2).tolist()
-        return examples.around(shard, x, y, layout.side, zoom, degrees)

@@ -1,118 +1,93 @@
 """Patches of the stored tiles, at a network's scale and at any angle, with their labels."""
 
-import math
-from functools import cached_property, lru_cache
+from abc import ABC, abstractmethod
+from collections.abc import Iterator
+from functools import lru_cache
 from typing import Any
 
 import cv2
 import numpy as np
+from numpy.random import Generator
 from numpy.typing import NDArray
 
 from steadyslide.core.geometry import Box, Floats, Pixels
-from steadyslide.core.morphology import mirrored
-from steadyslide.data.labels.base import GAP, GLASS, OTHER, UNLABELLED
+from steadyslide.data.labels.base import GAP, GLASS, OTHER, UNLABELLED, is_target
 from steadyslide.data.patches.layout import Layout
+from steadyslide.data.patches.sampling_weights import Probability
 from steadyslide.data.tiles.shards import TileStore
+from steadyslide.settings.sampling import Sampler
+from steadyslide.settings.training import TrainSettings
 
 Example = tuple[Pixels, Pixels]
+Spot = NDArray[np.int64]  # x and y in a tile
 
 _CACHE_BYTES = 2**28
 _GAP_WEIGHT = 3
 
 
-class Examples:
-    def __init__(self, store: TileStore, layout: Layout) -> None:
-        self.store = store
-        self.layout = layout
+class Examples(ABC):
+    def __init__(self, store: TileStore, layout: Layout, settings: TrainSettings) -> None:
+        self.store, self.layout, self.settings = store, layout, settings
         index = store.index
         self.places = np.c_[store.shards, index.column, index.row, index.position]
         self.labels = index.label
         labelled = self.labels != UNLABELLED
         self.labelled = np.flatnonzero(labelled)
         self.from_unlabelled_slides = np.flatnonzero(~np.isin(store.shards, store.shards[labelled]))
-        self._tile = lru_cache(_CACHE_BYTES // (4 * store.size**2))(self._load)
+        self._pixels = lru_cache(_CACHE_BYTES // (4 * store.size**2))(store.pixels)
+        self._labels = lru_cache(_CACHE_BYTES // (4 * store.size**2))(store.labels)
         self._shares = np.eye(256, layout.targets + 1, dtype=np.float32)
         self._shares[[GLASS, GAP], OTHER] = 1, _GAP_WEIGHT
 
-    def part_of(self, number: int, corner: tuple[int, int], degrees: float = 0) -> Example:
-        """Task `tiles`: return a patch of one tile, with that tile's class."""
-        shard, _, _, position = self.places[number].tolist()
-        pixels, side = self._tile(shard, position)[0], self.layout.side
-        patch = _rotated(pixels, Box(*corner, side, side), degrees, cv2.INTER_LINEAR)
-        return patch, np.full((1, 1), self.labels[number], np.uint8)
-
-    def whole(self, number: int) -> Example:
+    @abstractmethod
+    def whole(self, tile: int) -> Example:
         """Return as much of a tile as the network takes, from its middle."""
-        size, layout = self.store.size, self.layout
-        if layout.task == "tiles":
-            return self.part_of(number, ((size - layout.side) // 2,) * 2)
-        shard, column, row, _ = self.places[number].tolist()
-        x, y = column * size + size // 2, row * size + size // 2
-        return self.around(shard, x, y, layout.side_covering(size), layout.zoom)
 
-    def around(
-        self, shard: int, x: int, y: int, side: int, zoom: float, degrees: float = 0
-    ) -> Example:
-        """Return `side` pixels, each `zoom` of the tiles' wide, about a place on the tile grid."""
-        room = math.ceil(side * (math.sqrt(2) - 1) / 2) if degrees else 0
-        wide = side + 2 * room
-        source = round(wide * zoom)
-        pixels, labels = self.read(shard, Box(x - source // 2, y - source // 2, source, source))
-        method = cv2.INTER_AREA if self.layout.zoom > 1 else cv2.INTER_LINEAR
-        pixels = np.asarray(cv2.resize(pixels, (wide, wide), interpolation=method))
-        labels = np.asarray(cv2.resize(labels, (wide, wide), interpolation=cv2.INTER_NEAREST_EXACT))
-        middle = Box(room, room, side, side)
-        return (
-            _rotated(pixels, middle, degrees, cv2.INTER_LINEAR),
-            _rotated(labels, middle, degrees, cv2.INTER_NEAREST),
-        )
+    @abstractmethod
+    def sample(self, rng: Generator, tile: int, spot: Spot | None, degrees: float) -> Example:
+        """Return a training patch about a spot in a tile, or about any."""
 
-    def read(self, shard: int, box: Box) -> Example:
-        """Return a box across tiles. Beyond the slide, it is an unlabelled mirror image."""
-        size = self.store.size
-        inside = box.clipped(Box(0, 0, *self.extents[shard].tolist()))
-        pixels = np.full((inside.height, inside.width, 3), 255, np.uint8)
-        labels = np.full((box.height, box.width), UNLABELLED, np.uint8)
-        if inside.is_empty:
-            return np.full((*labels.shape, 3), 255, np.uint8), labels
-        for cell in inside.coarsened(size).blocks(1):
-            position = self._positions.get((shard, cell.x, cell.y))
-            if position is not None:
-                tile, (its_pixels, its_labels) = cell.refined(size), self._tile(shard, position)
-                part = tile.clipped(inside)
-                pixels[part.within(inside)] = its_pixels[part.within(tile)]
-                labels[part.within(box)] = its_labels[part.within(tile)]
-        return mirrored(pixels, inside, box), labels
+    @abstractmethod
+    def pool(
+        self, sampler: Sampler, rng: Generator, first_model: Probability | None
+    ) -> Iterator[NDArray[Any]]:
+        """Yield rows of tile, x, y, weight and class."""
 
     def stack(self, examples: list[Example]) -> tuple[Pixels, Floats]:
         """Return images, and for each output cell its share of each class, `other` first."""
-        layout = self.layout
-        labels = np.stack([labels for _, labels in examples])
-        if layout.margin:
-            labels = labels[:, layout.margin : -layout.margin, layout.margin : -layout.margin]
-        cell = 1 if layout.task == "tiles" else layout.cell
+        margin, labels = self.layout.margin, np.stack([labels for _, labels in examples])
+        if margin:
+            labels = labels[:, margin:-margin, margin:-margin]
+        cell = min(self.layout.cell, labels.shape[1])
         corners = (labels[:, y::cell, x::cell] for y in range(cell) for x in range(cell))
         shares: Any = sum(self._shares.take(corner, axis=0) for corner in corners)
         return np.stack([pixels for pixels, _ in examples]), shares / np.float32(cell**2)
 
-    @cached_property
-    def extents(self) -> NDArray[np.int64]:
-        """How far each slide's kept tiles reach, in x and y."""
-        index, size = self.store.index, self.store.size
-        extents = np.zeros((len(self.store.folders), 2), np.int64)
-        ends = np.c_[index.column * size + index.width, index.row * size + index.height]
-        np.maximum.at(extents, self.store.shards, ends)
-        return extents
 
-    @cached_property
-    def _positions(self) -> dict[tuple[int, int, int], int]:
-        return {(shard, x, y): position for shard, x, y, position in self.places.tolist()}
+class WholeTiles(Examples):
+    """Each patch lies in one tile, and has that tile's class."""
 
-    def _load(self, shard: int, position: int) -> Example:
-        pixels = self.store.pixels(shard, position)
-        return pixels, pixels[:0] if self.layout.task == "tiles" else self.store.labels(
-            shard, position
-        )
+    def whole(self, tile: int) -> Example:
+        return self._part(tile, [(self.store.size - self.layout.side) // 2] * 2, 0)
+
+    def sample(self, rng: Generator, tile: int, spot: Spot | None, degrees: float) -> Example:
+        slack = self.store.size - self.layout.side
+        corner = rng.integers(slack + 1, size=2).tolist() if slack else [0, 0]
+        return self._part(tile, corner, degrees)
+
+    def pool(
+        self, sampler: Sampler, rng: Generator, first_model: Probability | None
+    ) -> Iterator[NDArray[Any]]:
+        tiles, labels = self.labelled, self.labels[self.labelled]
+        rows = np.c_[tiles, np.zeros((len(tiles), 2)), np.ones(len(tiles)), labels]
+        wanted = {"target": is_target(labels), "other": labels == OTHER}
+        yield rows[wanted.get(sampler.pool, slice(None))]
+
+    def _part(self, tile: int, corner: list[int], degrees: float) -> Example:
+        shard, _, _, position = self.places[tile].tolist()
+        box = Box(corner[0], corner[1], self.layout.side, self.layout.side)
+        patch = rotated(self._pixels(shard, position), box, degrees, cv2.INTER_LINEAR)
+        return patch, np.full((1, 1), self.labels[tile], np.uint8)
 
 
 def turned(image: Pixels, turn: int) -> Pixels:
@@ -121,7 +96,7 @@ def turned(image: Pixels, turn: int) -> Pixels:
     return np.asarray(cv2.flip(image, turn % 4 - 2)) if turn % 4 else image
 
 
-def _rotated(image: Pixels, box: Box, degrees: float, method: int) -> Pixels:
+def rotated(image: Pixels, box: Box, degrees: float, method: int) -> Pixels:
     """Return a box of the image, turned about its own centre."""
     if not degrees:
         return image[box.y : box.bottom, box.x : box.right]

@@ -1,4 +1,4 @@
-"""The tutorial's patch selection: how much each pixel of a slide deserves a patch about it."""
+"""The tutorial's patch selection: each pixel's weight as the centre of a patch."""
 
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -44,7 +44,7 @@ class Field:
         return np.asarray(cv2.cvtColor(self.pixels, cv2.COLOR_RGB2GRAY))
 
 
-def merit(
+def sampling_weights(
     field: Field, sampler: Sampler, rng: np.random.Generator, first_model: Probability | None
 ) -> Mask | Floats:
     match sampler.pool:

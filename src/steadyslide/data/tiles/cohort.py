@@ -3,7 +3,7 @@
 import re
 import shutil
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from pathlib import Path
 
 from pydantic import BaseModel, TypeAdapter
@@ -12,12 +12,9 @@ from steadyslide.core.errors import SlideError, SteadyslideError
 from steadyslide.core.files import code_digest, digest, drafting, file_digest, write_text
 from steadyslide.core.jobs import run_jobs
 from steadyslide.core.progress import progress
-from steadyslide.data.tiles.cutting import FACTS, SlideFacts, cut_slide
+from steadyslide.data.tiles.cutting import FACTS, SlideFacts, Tiling
 from steadyslide.io.manifests.entry import Entry
 from steadyslide.io.slides.files import slide_digest
-from steadyslide.settings.data import Task, TileSettings
-from steadyslide.settings.evaluation import PostProcessing
-from steadyslide.settings.labels import LabelSettings
 
 LISTING = "slides.json"
 _OURS = re.compile(r"[0-9a-f]{20}|\.[0-9a-f]{32}\.part")
@@ -50,10 +47,7 @@ def read_listing(folder: Path) -> list[TiledSlide]:
 @dataclass(frozen=True)
 class Tiler:
     folder: Path
-    task: Task
-    settings: TileSettings
-    labels: LabelSettings
-    post_processing: PostProcessing = field(default_factory=PostProcessing)
+    tiling: Tiling
 
     def tile_cohort(self, entries: Sequence[Entry], scheduler: str | None = None) -> int:
         """Bring the folder up to date, and return how many shards are new."""
@@ -83,9 +77,7 @@ class Tiler:
             shard = self.folder / self._key(entry, content)
             if not shard.exists():
                 with drafting(shard) as draft:
-                    cut_slide(
-                        entry, draft, self.task, self.settings, self.labels, self.post_processing
-                    )
+                    self.tiling.cut_slide(entry, draft)
         except SteadyslideError as error:
             return str(error)
         return TiledSlide(
@@ -101,7 +93,7 @@ class Tiler:
 
     def _key(self, entry: Entry, content: str) -> str:
         truth = entry.annotation and file_digest(entry.annotation), entry.label
-        reading = self.post_processing.objects, bool(self.post_processing.vote)
-        settings = self.task, self.settings.model_dump(), self.labels.model_dump()
+        settings = self.tiling.settings.model_dump(), self.tiling.labels.model_dump()
+        task = self.tiling.cutter.__qualname__, self.tiling.read_labels.__qualname__
         code = code_digest("core", "io", "data", "tasks")
-        return digest(content, truth, reading, entry.mpp, settings, code)[:20]
+        return digest(content, truth, task, entry.mpp, settings, code)[:20]

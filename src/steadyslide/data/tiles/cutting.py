@@ -1,9 +1,9 @@
 """Cutting one slide into tiles. Every planned tile is kept, or rejected for a named reason."""
 
 import hashlib
+from abc import ABC, abstractmethod
 from collections import Counter
-from collections.abc import Iterator
-from contextlib import nullcontext
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from itertools import product
 from pathlib import Path
@@ -17,19 +17,14 @@ from pydantic import BaseModel
 from steadyslide.core.files import write_text
 from steadyslide.core.geometry import Box, Grid, Mask, Pixels
 from steadyslide.core.jobs import in_threads
-from steadyslide.data.labels.base import GAP, GLASS, UNLABELLED, Labels, is_target
-from steadyslide.data.labels.instances import gaps
-from steadyslide.data.labels.tiles import tile_class
+from steadyslide.data.labels.base import UNLABELLED, Labels, LabelSource, is_target
 from steadyslide.data.tiles import shards
 from steadyslide.data.tiles.fingerprints import take_fingerprint
-from steadyslide.data.tiles.labels import load_labels
-from steadyslide.data.tissue.background import is_background
 from steadyslide.data.tissue.mask import Tissue, find_tissue
 from steadyslide.io.manifests.entry import Entry
 from steadyslide.io.slides.slide import Slide, open_slide
-from steadyslide.settings.data import Task, TileSettings
-from steadyslide.settings.evaluation import PostProcessing
-from steadyslide.settings.labels import MAX_CLASSES, LabelSettings
+from steadyslide.settings.data import TileSettings
+from steadyslide.settings.labels import LabelSettings
 
 FACTS = "facts.json"
 _BLOCK_SIDE = 1024
@@ -59,43 +54,43 @@ class _Block(NamedTuple):
     classes: NDArray[np.int64]  # the kept pixels of each
 
 
-def cut_slide(
-    entry: Entry,
-    folder: Path,
-    task: Task,
-    settings: TileSettings,
-    labels: LabelSettings,
-    post_processing: PostProcessing,
-) -> None:
-    folder.mkdir()
-    with (
-        open_slide(entry.slide, entry.mpp) as slide,
-        (folder / shards.PIXELS).open("wb") as pixel_file,
-        (folder / shards.LABELS).open("wb") if task != "tiles" else nullcontext() as label_file,
-    ):
-        grid = slide.grid(settings.mpp)
-        tissue = find_tissue(slide)
-        truth = load_labels(entry, slide, tissue, task, labels, settings, post_processing)
-        cutter = _Cutter(slide, grid, tissue, truth, entry.has_labels, task, settings)
-        side = max(_BLOCK_SIDE // settings.size, 1)
-        runs = _runs(grid.coarsened(settings.size).box, side)
-        indexes, classes = [], np.zeros(256, np.int64)
-        for run in in_threads(lambda run: [cutter.cut(block) for block in run.blocks(side)], runs):
-            for block in run:
+@dataclass(frozen=True)
+class Tiling:
+    """How a task wants a cohort's slides cut."""
+
+    cutter: type["Cutter"]
+    read_labels: Callable[[LabelSource], Labels]
+    settings: TileSettings
+    labels: LabelSettings
+
+    def cut_slide(self, entry: Entry, folder: Path) -> None:
+        folder.mkdir()
+        with (
+            open_slide(entry.slide, entry.mpp) as slide,
+            (folder / shards.PIXELS).open("wb") as pixel_file,
+            (folder / shards.LABELS).open("wb") as label_file,
+        ):
+            grid, tissue = slide.grid(self.settings.mpp), find_tissue(slide)
+            source = LabelSource(
+                slide, self.labels, entry.annotation, entry.label, tissue, self.settings
+            )
+            truth = self.read_labels(source)
+            cutter = self.cutter(slide, grid, tissue, truth, entry.has_labels, self.settings)
+            indexes, classes = [], np.zeros(256, np.int64)
+            for block in cutter.blocks():
                 indexes.append(block.tiles)
                 classes += block.classes
                 pixel_file.write(block.pixels)
-                if label_file:
-                    label_file.write(block.labels)
-        take_fingerprint(slide, tissue).save(folder)
-    index = np.concatenate(indexes).view(np.recarray)
-    is_kept = index.reason == b""
-    index.position = np.where(is_kept, is_kept.cumsum(), 0) - 1
-    np.save(folder / shards.INDEX, index)
-    if task == "tiles":
-        classes = np.bincount(index.label[is_kept], minlength=256)
-    counts = dict(zip(labels.class_names, classes.tolist(), strict=False))
-    write_text(folder / FACTS, cutter.facts(index, counts).model_dump_json(indent=2))
+                label_file.write(block.labels)
+            take_fingerprint(slide, tissue).save(folder)
+        if not (folder / shards.LABELS).stat().st_size:
+            (folder / shards.LABELS).unlink()  # DVC's time goes by the number of files
+        index = np.concatenate(indexes).view(np.recarray)
+        is_kept = index.reason == b""
+        index.position = np.where(is_kept, is_kept.cumsum(), 0) - 1
+        np.save(folder / shards.INDEX, index)
+        counts = dict(zip(self.labels.class_names, classes.tolist(), strict=False))
+        write_text(folder / FACTS, cutter.facts(index, counts).model_dump_json(indent=2))
 
 
 def _runs(whole: Box, side: int) -> Iterator[Box]:
@@ -104,7 +99,7 @@ def _runs(whole: Box, side: int) -> Iterator[Box]:
         yield Box(x, y, length, side).clipped(whole)
 
 
-def _as_tiles(array: NDArray[Any], size: int) -> NDArray[Any]:
+def as_tiles(array: NDArray[Any], size: int) -> NDArray[Any]:
     """Return a view that is indexed by a tile's row and column."""
     height, width, *channels = array.shape
     return array.reshape(height // size, size, width // size, size, *channels).swapaxes(1, 2)
@@ -116,36 +111,56 @@ def _count_per_tile(mask: Mask, size: int) -> NDArray[np.int64]:
     return np.asarray(columns.reshape(len(rows), -1, size).sum(2, np.int64))
 
 
-def _count_codes(labels: Pixels) -> NDArray[np.int64]:
+def count_codes(labels: Pixels) -> NDArray[np.int64]:
     if not labels.size:
         return np.zeros(256, np.int64)
     return np.asarray(cv2.calcHist([labels], [0], None, [256], [0, 256]), np.int64).ravel()
 
 
 @dataclass(frozen=True)
-class _Cutter:
+class Cutter(ABC):
     slide: Slide
     grid: Grid
     tissue: Tissue
     truth: Labels
     has_labels: bool
-    task: Task
     settings: TileSettings
+
+    @abstractmethod
+    def rejection(self, pixels: Pixels, tissue: Mask, is_whole: bool) -> str:
+        """Return the reason to reject a tile whatever its labels, or nothing."""
+
+    @abstractmethod
+    def label(self, labels: Pixels) -> tuple[int, str]:
+        """Return a tile's class, and the reason why its labels reject it, or nothing."""
+
+    @abstractmethod
+    def stored(
+        self, labels: Pixels, region: Box, classes: Pixels, kept: Mask
+    ) -> tuple[Pixels, Pixels]:
+        """Return the labels to store for the kept tiles, and those that count for each class."""
+
+    def mark(self, labels: Pixels, tissue: Mask) -> None:  # noqa: B027
+        """Change the labels of a block that holds tissue, before its tiles are classified."""
+
+    def blocks(self) -> Iterator[_Block]:
+        side = max(_BLOCK_SIDE // self.settings.size, 1)
+        runs = _runs(self.grid.coarsened(self.settings.size).box, side)
+        for run in in_threads(lambda run: [self.cut(block) for block in run.blocks(side)], runs):
+            yield from run
 
     def cut(self, block: Box) -> _Block:
         size, grid = self.settings.size, self.grid
         region = block.refined(size)
         tissue, labels = self.tissue.window(grid, region), self.truth.window(grid, region)
         reasons = np.full((block.height, block.width), "background", object)
-        classes = np.full(reasons.shape, UNLABELLED)
+        classes = np.full(reasons.shape, UNLABELLED, np.uint8)
         pixels = None
         if self.settings.background.rule == "thesis" or tissue.any():
-            pixels = _as_tiles(self.slide.read(grid, region), size)
-            if self.task != "tiles" and self.has_labels:
-                inside = region.clipped(grid.box).within(region)
-                # Target that lies off the tissue stays target, so that it is scored as missed.
-                labels[inside][~tissue[inside] & ~is_target(labels[inside])] = GLASS
-            verdicts = self._judge(block, pixels, tissue, labels)
+            pixels = as_tiles(self.slide.read(grid, region), size)
+            inside = region.clipped(grid.box).within(region)
+            self.mark(labels[inside], tissue[inside])
+            verdicts = self._classify(block, pixels, tissue, labels)
             classes.flat[:], reasons.flat[:] = zip(*verdicts, strict=True)
         damaged = self.slide.unreadable_on(grid.coarsened(size), block)
         classes[damaged], reasons[damaged] = UNLABELLED, "unreadable"
@@ -154,8 +169,7 @@ class _Cutter:
         fields = (
             columns,
             rows,
-            np.rint(columns * size * grid.scale_x),
-            np.rint(rows * size * grid.scale_y),
+            *np.rint(grid.to_level0(np.dstack([columns, rows]) * size)).transpose(2, 0, 1),
             np.minimum(grid.width - columns * size, size),
             np.minimum(grid.height - rows * size, size),
             classes,
@@ -166,44 +180,21 @@ class _Cutter:
         )
         index = np.rec.fromarrays([field.ravel() for field in fields], dtype=shards.TILE)
         stored = b"" if pixels is None else pixels[kept].ravel().data
-        if self.task == "tiles":
-            return _Block(index, memoryview(stored), memoryview(b""), np.zeros(256, np.int64))
-        if self.settings.gap_um and target.any():
-            width = self.settings.gap_um / (self.settings.mpp or 1)
-            labels[gaps(self.truth, grid, region, width) & (labels != UNLABELLED)] = GAP
-        kept_labels = _as_tiles(labels, size)[kept].ravel()
-        return _Block(index, memoryview(stored), kept_labels.data, _count_codes(kept_labels))
+        codes, counted = self.stored(labels, region, classes, kept)
+        return _Block(index, memoryview(stored), codes.data, count_codes(counted))
 
-    def _judge(
+    def _classify(
         self, block: Box, pixels: Pixels, tissue: Mask, labels: Pixels
     ) -> Iterator[tuple[int, str]]:
-        """Yield each tile's label, and the reason to reject it, if there is one."""
         size = self.settings.size
-        tissues, truths = _as_tiles(tissue, size), _as_tiles(labels, size)
-        whole = Box(0, 0, self.grid.width // size, self.grid.height // size).clipped(block)
+        tissues, truths = as_tiles(tissue, size), as_tiles(labels, size)
+        whole = self.grid.whole_tiles(size).clipped(block)
         # Most blocks lie wholly inside or outside the outlines.
-        common = self._label(truths[0, 0]) if labels.min() == labels.max() else None
+        common = self.label(truths[0, 0]) if labels.min() == labels.max() else None
         for at in product(range(block.height), range(block.width)):
-            if self.task != "tiles":
-                is_glass = not tissues[at].any()
-            else:
-                is_glass = is_background(pixels[at], tissues[at], self.settings.background)
-            if is_glass:
-                yield UNLABELLED, "background"
-            elif self.task == "tiles" and not (at[0] < whole.height and at[1] < whole.width):
-                yield UNLABELLED, "overhangs the slide"
-            else:
-                yield common or self._label(truths[at])
-
-    def _label(self, labels: Pixels) -> tuple[int, str]:
-        if self.task != "tiles":
-            # Even without labels, a tile is its neighbours' context.
-            counts = _count_codes(labels)[: MAX_CLASSES + 1]
-            return (int(counts.argmax()) if counts.any() else UNLABELLED), ""
-        label = tile_class(labels, self.settings.partly_covered)
-        if label == UNLABELLED and self.has_labels:
-            return label, "partly covered" if is_target(labels).any() else "unlabelled"
-        return label, ""
+            is_whole = at[0] < whole.height and at[1] < whole.width
+            reason = self.rejection(pixels[at], tissues[at], is_whole)
+            yield (UNLABELLED, reason) if reason else common or self.label(truths[at])
 
     def facts(self, index: shards.Index, classes: dict[str, int]) -> SlideFacts:
         is_kept = index.reason == b""

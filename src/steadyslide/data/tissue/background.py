@@ -4,20 +4,18 @@ import cv2
 import numpy as np
 
 from steadyslide.core.geometry import Mask, Pixels
-from steadyslide.settings.data import BackgroundSettings
 
 MODE_RANGE = 10
 _MIN_TISSUE_SHARE = 0.25
 
 
-def is_background(pixels: Pixels, tissue: Mask, settings: BackgroundSettings) -> bool:
+def is_background(
+    tile: Pixels, tissue: Mask, rule: str, max_mode_share: float, min_edge: float
+) -> bool:
     """Say whether a tile is too empty to classify."""
-    if settings.rule == "tissue":
+    if rule == "tissue":
         return bool(np.count_nonzero(tissue) < _MIN_TISSUE_SHARE * tissue.size)
-    return (
-        mode_range_proportion(pixels) > settings.max_mode_share
-        or sharpest_edge(pixels) < settings.min_edge
-    )
+    return mode_range_proportion(tile) > max_mode_share or sharpest_edge(tile) < min_edge
 
 
 def mode_range_proportion(tile: Pixels) -> float:

@@ -1,7 +1,5 @@
 """A first manifest for a folder of slides and their annotations, or of classes."""
 
-import csv
-import io
 import logging
 import re
 from collections import defaultdict
@@ -18,7 +16,7 @@ from steadyslide.core.errors import (
     SlideError,
     name_some,
 )
-from steadyslide.core.files import write_text
+from steadyslide.core.files import write_csv
 from steadyslide.io.annotations.reading import annotation_format
 from steadyslide.io.manifests.manifest import MANIFEST_NAME, SPLIT_NAMES
 from steadyslide.io.manifests.paths import fold
@@ -86,11 +84,7 @@ def draft_manifest(
 
 
 def write_manifest(manifest: Path, rows: Sequence[Mapping[str, object]]) -> None:
-    text = io.StringIO()
-    writer = csv.DictWriter(text, list(rows[0]), lineterminator="\n")
-    writer.writeheader()
-    writer.writerows(rows)
-    write_text(manifest, "\ufeff" + text.getvalue())  # Without the mark, Excel garbles accents.
+    write_csv(manifest, [rows[0], *([row.get(name) for name in rows[0]] for row in rows)])
 
 
 def _lacking_mpp(slides: list[Path], mpp: float | None) -> set[Path]:

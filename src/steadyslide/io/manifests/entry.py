@@ -22,6 +22,10 @@ class Entry:
         return replace(self, split=self.splits[fold])
 
     @property
+    def files(self) -> list[Path]:
+        return [path for path in (self.slide, self.annotation) if path]
+
+    @property
     def has_labels(self) -> bool:
         return bool(self.annotation or self.label)
 

@@ -60,7 +60,7 @@ def read_manifest(path: Path) -> list[Entry]:
 
 
 def require_files(entries: Sequence[Entry], manifest: Path) -> None:
-    paths = (path for entry in entries for path in (entry.slide, entry.annotation) if path)
+    paths = (path for entry in entries for path in entry.files)
     if missing := [str(path) for path in paths if not os.path.exists(path)]:  # noqa: PTH110
         raise ManifestError(
             f"{manifest} names files that do not exist: {name_some(missing)}. "

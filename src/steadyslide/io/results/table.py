@@ -1,12 +1,10 @@
 """Tables for spreadsheets, in which text stays text."""
 
-import csv
-import io
 import re
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
 
-from steadyslide.core.files import write_text
+from steadyslide.core.files import write_csv
 
 _FORMULA = re.compile(r"(?![+-]?[\d.,]+$)\s*[=+\-@\t\r]")
 
@@ -29,11 +27,7 @@ def write_table(path: Path, rows: Sequence[Mapping[str, object]]) -> None:
 
 
 def write_lines(path: Path, lines: Iterable[Sequence[object]]) -> None:
-    table = io.StringIO()
-    csv.writer(table).writerows([_as_text(cell) for cell in line] for line in lines)
-    text = table.getvalue()
-    # Without the mark, Excel misreads accents.
-    write_text(path, text if text.isascii() else "\ufeff" + text)
+    write_csv(path, ([_as_text(cell) for cell in line] for line in lines))
 
 
 def _as_text(cell: object) -> object:

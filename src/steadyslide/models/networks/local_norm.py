@@ -1,16 +1,12 @@
 """The first step of `compact`, which evens out mean and contrast."""
 
-from typing import Any
-
 import keras
 import numpy as np
 from keras import ops
 
-from steadyslide.settings.fit import NORM_STRIDE
+from steadyslide.models.networks.base import Tensor
+from steadyslide.models.networks.compact import NORM_CELLS, NORM_STRIDE
 
-Tensor = Any
-
-NORM_CELLS = 7
 _LEAST_DEVIATION = 0.05  # keeps the noise of empty glass from being blown up into texture
 
 # A row of one cell's pixels is a vector, so that work on full-size images is a matrix product:

@@ -49,6 +49,7 @@ runs:
     distortion: stain
     supervise: both
   tutorial:  # the paper's method, for as many steps
+    control: true
     train:
       network: alexnet
       patch: 32

@@ -52,6 +52,7 @@ runs:
     distortion: stain
     supervise: both
   tutorial:  # the paper's method, for as many steps
+    control: true
     train:
       network: alexnet
       weights: null

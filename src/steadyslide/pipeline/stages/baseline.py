@@ -1,22 +1,22 @@
 """The stage `baseline`."""
 
-import pandas as pd
-
 from steadyslide.core.metrics import TITLES
-from steadyslide.evaluation.evaluating import Evaluator
-from steadyslide.evaluation.selection import worst_validation_score
+from steadyslide.evaluation.evaluating import Evaluator, Remembering
+from steadyslide.evaluation.scores import Scores
+from steadyslide.evaluation.selection import Criterion
 from steadyslide.models.darkness import Darkness
-from steadyslide.pipeline.project import Project
-from steadyslide.pipeline.scores import write_scores
+from steadyslide.pipeline.cards import new_card
+from steadyslide.pipeline.project import SCORES, Project
 
 
 def baseline(project: Project) -> str:
-    params = project.params
-    darkness = Darkness.for_params(params)
-    scores = pd.concat(
-        Evaluator(project.entries(fold), params).evaluate(darkness)[1].assign(seed=0, fold=fold)
-        for fold in params.folds_run
-    ).reset_index(drop=True)
-    write_scores(project.baseline, scores)
-    worst = worst_validation_score(scores, params.select_by, params.evaluate.select_on)
-    return f"Darkness alone: worst validation {TITLES[params.select_by]} {worst:.4f}"
+    params, task = project.params, project.task
+    card = new_card(params, params.tile.mpp, task.baseline_window(params), onnx_sha256="")
+    darkness = Remembering(card, Darkness(card))  # it is the same in every fold
+    evaluators = (Evaluator(project.entries(n), params, fold=n) for n in params.folds_run)
+    scores = Scores(task, [row for one in evaluators for row in one.evaluate(darkness)[1].rows])
+    scores.save(project.baseline / SCORES)
+    criterion = Criterion.of(task, params.evaluate)
+    return (
+        f"Darkness alone: worst validation {TITLES[criterion.metric]} {criterion.worst(scores):.4f}"
+    )

@@ -1,21 +1,19 @@
 """The stage `evaluate@run`."""
 
-import json
 from pathlib import Path
 
 import numpy as np
-import pandas as pd
 
 from steadyslide.core import metrics
 from steadyslide.core.files import write_json
 from steadyslide.evaluation.evaluating import Evaluator
-from steadyslide.evaluation.selection import worst_validation_score
-from steadyslide.evaluation.summary import roc_curve, slide_metrics, summarise
-from steadyslide.io.results.table import write_table
+from steadyslide.evaluation.results import ModelResult, SlideResult, slide_results
+from steadyslide.evaluation.scores import Scores, SlideScore
+from steadyslide.evaluation.selection import Criterion
+from steadyslide.io.results.table import write_lines
 from steadyslide.models.bundle import CARD, GRAPH, load_bundle
-from steadyslide.models.card import FORMAT_VERSION
-from steadyslide.pipeline.project import RECORD, Project
-from steadyslide.pipeline.scores import EXAMPLES, FIGURES, METRICS, write_scores
+from steadyslide.models.card import PostProcessing
+from steadyslide.pipeline.project import EXAMPLES, FIGURES, METRICS, RECORD, SCORES, Project
 from steadyslide.report.figures import write_run_figures
 from steadyslide.tracking.runs import TrainingRecord, finished_run, log_evaluation
 from steadyslide.tracking.store import connect
@@ -24,53 +22,48 @@ _ROC_POINTS = 100
 
 
 def evaluate(project: Project, name: str) -> str:
-    params = project.params
-    select_by, store = params.select_by, connect(project.root)
-    lines, all_scores = [], []
+    params, store = project.params, connect(project.root)
+    criterion = Criterion.of(project.task, params.evaluate)
+    after = PostProcessing(**dict(params.post_processing_for(name)))
+    lines, rows = [], list[SlideScore]()
     for replicate in project.replicates(name):
         trained, folder = project.trained(replicate), project.evaluated(replicate)
-        record = TrainingRecord.model_validate(project.read(trained / RECORD))
-        bundle = load_bundle(trained).with_card(
-            post_processing=params.post_processing_for(name), format_version=FORMAT_VERSION
+        record = project.load(TrainingRecord, trained / RECORD)
+        evaluator = Evaluator(
+            project.entries(replicate.fold), params, replicate.seed, replicate.fold
         )
-        evaluator = Evaluator(project.entries(replicate.fold), params)
+        bundle = load_bundle(trained).with_card(post_processing=after)
         bundle, scores = evaluator.evaluate(bundle, folder / EXAMPLES)
-        scores = scores.assign(seed=replicate.seed, fold=replicate.fold)
-        summary = {
-            "run": name,
-            "seed": replicate.seed,
-            "model": bundle.digest,
-            "threshold": bundle.card.threshold,
-            "val_worst": round(
-                worst_validation_score(scores, select_by, params.evaluate.select_on), 6
-            ),
-            **summarise(scores),
-        }
+        result = ModelResult(
+            run=name,
+            seed=replicate.seed,
+            model=bundle.digest,
+            threshold=bundle.card.threshold,
+            **criterion.summary(scores),
+        )
         bundle.save(folder)
-        write_scores(folder, scores)
-        write_json(folder / METRICS, summary)
-        per_slide = slide_metrics(scores).drop(columns=["stress", "seed"]).round(6)
-        write_table(folder / "slides.csv", json.loads(per_slide.to_json(orient="records")))
+        scores.save(folder / SCORES)
+        write_json(folder / METRICS, result.model_dump())
+        write_lines(folder / "slides.csv", [SlideResult._fields, *slide_results(scores)])
         artifacts = {
             "model": [folder / GRAPH, folder / CARD],
             "scores": [folder / METRICS, folder / "slides.csv"],
             FIGURES: write_run_figures(folder / FIGURES, name, scores, folder / EXAMPLES),
         }
-        log_evaluation(store, finished_run(store, record), summary, artifacts)
-        title = metrics.TITLES[select_by]
-        lines.append(f"{record.name}: worst validation {title} {summary['val_worst']:.4f}")
-        all_scores.append(scores)
-    _write_roc(project.reports / "roc" / f"{name}.csv", pd.concat(all_scores, ignore_index=True))
+        log_evaluation(store, finished_run(store, record), result, artifacts)
+        title = metrics.TITLES[criterion.metric]
+        lines.append(f"{record.name}: worst validation {title} {result.val_worst:.4f}")
+        rows += scores.rows
+    _write_roc(project.reports / "roc" / f"{name}.csv", Scores(project.task, rows))
     return "\n".join(lines)
 
 
-def _write_roc(path: Path, scores: pd.DataFrame) -> None:
+def _write_roc(path: Path, scores: Scores) -> None:
     """Write the ROC curve over all real test domains, for `dvc plots`.
 
     Points have no true negatives, so their false positive rate is among the candidates.
     """
-    real = scores[(scores.split == "test") & (scores.stress == "")]
-    false_rate, true_rate = roc_curve(real) or (np.zeros(1), np.zeros(1))
+    real = scores.where(lambda case: case.split == "test" and not case.stress)
     steps = [step / _ROC_POINTS for step in range(_ROC_POINTS + 1)]
-    rates = np.interp(steps, false_rate, true_rate).round(5)
-    write_table(path, [{"fpr": x, "tpr": y} for x, y in zip(steps, rates, strict=True)])
+    rates = np.interp(steps, *metrics.mean_roc(real.histograms())).round(5)
+    write_lines(path, [("fpr", "tpr"), *zip(steps, rates, strict=True)])

@@ -2,16 +2,17 @@
 
 from steadyslide.core.files import write_text
 from steadyslide.data.tiles.cohort import read_listing
+from steadyslide.evaluation.results import Comparison
 from steadyslide.models.bundle import load_bundle
-from steadyslide.pipeline.project import RECORD, Project
-from steadyslide.pipeline.scores import EXAMPLES, scores_by_run
+from steadyslide.pipeline.project import EXAMPLES, RECORD, Project
+from steadyslide.pipeline.scores import scores_by_run
 from steadyslide.report.page import Study, render_report
 
 
 def report(project: Project) -> str:
-    comparison = project.read(project.comparison)
-    seeds = {name: run["seeds"][0] for name, run in comparison["runs"].items()}
-    seeds[comparison["best"]] = comparison["seed"]
+    comparison = project.load(Comparison, project.comparison)
+    seeds = {name: run.seeds[0] for name, run in comparison.runs.items()}
+    seeds[comparison.best] = comparison.seed
     shown = {run: project.shipped(run, seed) for run, seed in seeds.items()}
     study = Study(
         card=load_bundle(project.best).card,
@@ -24,7 +25,7 @@ def report(project: Project) -> str:
         examples={run: project.evaluated(one) / EXAMPLES for run, one in shown.items()},
         slides=read_listing(project.tiles),
         fold=project.params.folds_run[0],
-        match_um=project.params.evaluate.match_um,
+        settings=project.params.evaluate,
         search=project.read(project.search),
     )
     write_text(project.report, render_report(study))

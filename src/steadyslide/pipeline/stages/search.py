@@ -15,11 +15,16 @@ def search(project: Project) -> str:
         write_json(project.search, [])
         return "Nothing to search: search.vary is empty."
 
-    from steadyslide.pipeline.trainer import Trainer, checked_slides, import_keras_quietly
+    from steadyslide.pipeline.trainer import (
+        Trainer,
+        checked_slides,
+        import_keras_quietly,
+        without_test,
+    )
     from steadyslide.tracking.store import connect
 
     fold = params.folds_run[0]
-    slides = checked_slides(project, fold, params.search.slides)
+    slides = without_test(checked_slides(project), fold, params.search.slides)
     trainer = Trainer(project, slides, connect(project.root), "_search", fold)
     import_keras_quietly()
 

@@ -1,86 +1,73 @@
 """The stage `select`."""
 
-import pandas as pd
+from statistics import fmean
+from typing import Any
 
 from steadyslide.core.files import write_json
 from steadyslide.core.metrics import TITLES
-from steadyslide.evaluation.bootstrap import Metrics
-from steadyslide.evaluation.selection import (
-    TUTORIAL,
-    choose,
-    controls,
-    differences,
-    worst_validation_score,
-)
-from steadyslide.evaluation.summary import cross_validation, summarise
+from steadyslide.evaluation.results import Budget, Comparison, Evaluation, ModelResult, RunResult
+from steadyslide.evaluation.selection import Criterion, controls, differences
 from steadyslide.models.bundle import load_bundle
 from steadyslide.pipeline.former_runs import remove_former_runs
-from steadyslide.pipeline.project import RECORD, Project
-from steadyslide.pipeline.scores import METRICS, read_scores, scores_by_run
+from steadyslide.pipeline.project import METRICS, RECORD, Project
+from steadyslide.pipeline.scores import read_scores, scores_by_run
 
 
 def select(project: Project) -> str:
     params, scores = project.params, scores_by_run(project)
+    criterion, has_folds = Criterion.of(project.task, params.evaluate), params.folds > 1
     remove_former_runs(project)
-    best, seed = choose(scores, params.select_by, params.evaluate.select_on)
+    best, seed = criterion.choose(scores)
 
-    def summary(table: pd.DataFrame) -> Metrics:
-        folds = {"cross_validation": cross_validation(table)} if params.folds > 1 else {}
-        worst = round(worst_validation_score(table, params.select_by, params.evaluate.select_on), 6)
-        return {"val_worst": worst, **summarise(table), **folds}
-
-    def describe(name: str) -> Metrics:
+    def describe(name: str) -> RunResult:
         run, rivals = params.runs[name], controls(name, params.runs)
-        if name == best and TUTORIAL in params.runs.keys() - {name, *rivals}:
-            rivals.append(TUTORIAL)
-        return {
+        rivals += [
+            other for other, its in params.runs.items() if its.control and other != name == best
+        ]
+        return RunResult(
             **run.model_dump(exclude={"train", "post_processing"}),
-            "kind": run.kind,
-            "seeds": params.train_for(name).seeds,
-            "budget": _budget(project, name),
-            **summary(scores[name]),
-            "against": {rival: differences(scores[name], scores[rival]) for rival in rivals},
-        }
+            **criterion.summary(scores[name], has_folds),
+            kind=run.kind,
+            seeds=params.train_for(name).seeds,
+            budget=_budget(project, name),
+            against={rival: differences(scores[name], scores[rival]) for rival in rivals},
+        )
 
     runs = {name: describe(name) for name in params.runs}
-    darkness = summary(read_scores(project, project.baseline))
+    darkness = Evaluation(**criterion.summary(read_scores(project, project.baseline), has_folds))
+    comparison = Comparison(
+        best=best, seed=seed, selected_by=criterion.metric, runs=runs, darkness=darkness
+    )
     folder = project.evaluated(project.shipped(best, seed))
     load_bundle(folder).save(project.best)
-    chosen = {"best": best, "seed": seed, "selected_by": params.select_by}
-    write_json(project.comparison, chosen | {"runs": runs, "darkness": darkness})
-    metrics = project.read(folder / METRICS)
-    metrics |= _headlines(metrics) | {"runs": {name: _headlines(run) for name, run in runs.items()}}
-    if params.folds > 1:
-        metrics["cross_validation"] = _headline(runs[best]["cross_validation"]["pooled"])
-    write_json(project.metrics, metrics)
-    title = TITLES[params.select_by]
+    write_json(project.comparison, comparison.model_dump())
+    shipped = project.load(ModelResult, folder / METRICS)
+    shipped = shipped.model_copy(update={"cross_validation": runs[best].cross_validation})
+    metrics = shipped.model_dump(include={"run", "seed", "model", "threshold"}) | _headlines(
+        shipped
+    )
+    write_json(project.metrics, metrics | {"runs": {n: _headlines(run) for n, run in runs.items()}})
+    title = TITLES[criterion.metric]
     return f"Chose {best} (seed {seed}) by its worst validation {title}: {project.best}"
 
 
-def _headlines(run: Metrics) -> Metrics:
-    found = {"val_worst": run["val_worst"]}
-    for split in ("val", "test"):
-        for domain, scores in run[split].items():
-            group = f"{split}_simulated" if scores["simulated"] else split
-            found.setdefault(group, {})[domain] = _headline(scores)
+def _headlines(run: Evaluation) -> dict[str, Any]:
+    found: dict[str, Any] = {"val_worst": run.val_worst}
+    for group, domain, result in run.groups():
+        found.setdefault(group, {})[domain] = result.headline()
+    if run.cross_validation:
+        found["cross_validation"] = run.cross_validation.pooled.headline()
     return found
 
 
-def _headline(scores: Metrics) -> Metrics:
-    keys = [name + end for name in TITLES for end in ("", "_low", "_high")]
-    return {key: scores[key] for key in keys if key in scores}
-
-
-def _budget(project: Project, run: str) -> Metrics:
-    """Return what training one of a run's networks took."""
+def _budget(project: Project, run: str) -> Budget:
     settings = project.params.train_for(run)
     records = [project.read(project.trained(one) / RECORD) for one in project.replicates(run)]
-    spent = pd.DataFrame(record["history"][-1] for record in records).mean()
-    return {
-        "network": settings.network,
-        "pretrained": settings.weights is not None,
-        "steps": round(spent.steps),
-        "batch_size": settings.batch_size,
-        "patch": settings.patch or project.params.tile.size,
-        "seconds": round(spent.seconds),
-    }
+    return Budget(
+        network=settings.network,
+        pretrained=settings.weights is not None,
+        steps=round(fmean(record["history"][-1]["steps"] for record in records)),
+        batch_size=settings.batch_size,
+        patch=settings.patch or project.params.tile.size,
+        seconds=round(fmean(record["history"][-1]["seconds"] for record in records)),
+    )

@@ -4,6 +4,7 @@ from collections import Counter
 
 from steadyslide.core.errors import AnnotationError
 from steadyslide.data.tiles.cohort import Tiler, read_listing
+from steadyslide.data.tiles.cutting import Tiling
 from steadyslide.pipeline.project import Project
 
 
@@ -12,7 +13,7 @@ def tile(project: Project, scheduler: str | None = None) -> str:
     # A cluster's workers start in other folders.
     shared = Project(project.root.resolve()) if scheduler else project
     tiler = Tiler(
-        shared.tiles, params.task, params.tile, params.labels, params.evaluate.post_processing
+        shared.tiles, Tiling(project.task.cutter, project.task.labels, params.tile, params.labels)
     )
     new = tiler.tile_cohort(shared.entries(fold=0), scheduler)
     facts = [slide.facts for slide in read_listing(project.tiles)]

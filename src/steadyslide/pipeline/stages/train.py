@@ -9,9 +9,10 @@ from steadyslide.core.files import drafting, write_json
 from steadyslide.data.tiles.cohort import TiledSlide
 from steadyslide.io.results.table import write_table
 from steadyslide.models.bundle import Bundle
-from steadyslide.models.card import ModelCard, TrainingData, short_hashes
+from steadyslide.models.card import TrainingData, Window, short_hashes
+from steadyslide.pipeline.cards import new_card
 from steadyslide.pipeline.project import RECORD, Project
-from steadyslide.pipeline.trainer import Trainer, checked_slides, import_keras_quietly
+from steadyslide.pipeline.trainer import Trainer, checked_slides, import_keras_quietly, without_test
 from steadyslide.tracking.store import connect
 
 logger = logging.getLogger(__name__)
@@ -22,35 +23,33 @@ def train(project: Project, name: str) -> str:
     run, settings = params.run(name), params.train_for(name)
     if run.kind == "plain" and run.distortion != "none":
         logger.warning("%s is a plain run: with alpha 0, its distortion needs `supervise`.", name)
-    slides = {fold: checked_slides(project, fold) for fold in params.folds_run}
+    listing = checked_slides(project)
     store = connect(project.root)
     import_keras_quietly()
 
-    from steadyslide.training.export import export_graph, require_exportable, window_of
+    from steadyslide.training.export import export_graph, require_exportable
     from steadyslide.training.fitting import best_epoch
 
     lines, curves = [], []
     for number, replicate in enumerate(project.replicates(name)):
         _, seed, fold, has_folds = replicate
         label = name + f", seed {seed}" * (len(settings.seeds) > 1) + f", fold {fold}" * has_folds
-        trainer = Trainer(project, slides[fold], store, name, fold)
+        trainer = Trainer(project, without_test(listing, fold), store, name, fold)
+        layout = trainer.layout(settings)
         if number == 0:
-            require_exportable(trainer.layout(settings), settings)
+            require_exportable(project.task, layout, settings)
         network, record = trainer.fit(label, run, settings, seed)
         folder = project.trained(replicate)
         with drafting(folder / "network.weights.h5") as draft:
             network.save_weights(draft)
         graph = export_graph(network)
-        card = ModelCard(
-            name=params.name,
-            task=params.task,
-            classes=params.labels.class_names,
-            mpp=settings.mpp or params.tile.mpp,
-            window=window_of(trainer.layout(settings), settings),
-            background=params.tile.background,
+        card = new_card(
+            params,
+            settings.mpp or params.tile.mpp,
+            Window.of(layout),
             training_data=_describe(trainer.slides_of("train")),
             onnx_sha256=hashlib.sha256(graph).hexdigest(),
-            seen_slides=short_hashes(one for slide in slides[fold] for one in slide.hashes),
+            seen_slides=short_hashes(one for slide in trainer.slides for one in slide.hashes),
             run=name,
             seed=seed,
             **record.model_dump(include={"data_hash", "git_commit", "run_id"}),

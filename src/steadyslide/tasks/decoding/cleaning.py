@@ -5,23 +5,23 @@ import math
 import cv2
 import numpy as np
 
-from steadyslide.core.geometry import Mask
-from steadyslide.settings.evaluation import PostProcessing
+from steadyslide.core.geometry import Mask, Resolution
+from steadyslide.models.card import PostProcessing
 from steadyslide.tasks.decoding.splitting import split_touching, splitting_reach
 
 
-def clean(mask: Mask, settings: PostProcessing, cell_um: float) -> Mask:
+def clean(mask: Mask, settings: PostProcessing, resolution: Resolution) -> Mask:
     if settings.min_hole_um2:
-        mask = ~_without_small(~mask, settings.min_hole_um2 / cell_um**2)
-    mask = split_touching(mask, settings.split_um / cell_um)
-    return _without_small(mask, settings.min_object_um2 / cell_um**2)
+        mask = ~_without_small(~mask, resolution.cell_count(settings.min_hole_um2))
+    mask = split_touching(mask, resolution.cells(settings.split_um))
+    return _without_small(mask, resolution.cell_count(settings.min_object_um2))
 
 
-def cleaning_reach(settings: PostProcessing, cell_um: float) -> int:
+def cleaning_reach(settings: PostProcessing, resolution: Resolution) -> int:
     """Return how many cells around a block decide what `clean` does inside it."""
     areas = (settings.min_hole_um2, settings.min_object_um2)
-    sifting = sum(_longest_side(area / cell_um**2) for area in areas)
-    return sifting + splitting_reach(settings.split_um / cell_um)
+    sifting = sum(_longest_side(resolution.cell_count(area)) for area in areas)
+    return sifting + splitting_reach(resolution.cells(settings.split_um))
 
 
 def _longest_side(area: float) -> int:

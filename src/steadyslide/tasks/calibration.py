@@ -1,7 +1,6 @@
 """Calibration and threshold, from the validation set's histogram of raw logits."""
 
 import numpy as np
-from sklearn.linear_model import LogisticRegression
 
 from steadyslide.core.errors import CheckError
 from steadyslide.core.logits import sigmoid
@@ -15,6 +14,8 @@ _PROBABILITY_LIMIT = 1e-6
 
 
 def fit_calibration(counts: Counts) -> Calibration:
+    from sklearn.linear_model import LogisticRegression
+
     # The lowest bin also holds target that was lost as glass, which is no fault of the network's.
     weights = counts[:, 1:]
     if not weights.sum(1).all():
@@ -40,18 +41,18 @@ def choose_threshold(counts: Counts, calibration: Calibration, settings: Evaluat
         if best == 0:
             raise CheckError(
                 f"No threshold reaches a sensitivity of {settings.sensitivity:g}: "
-                f"{1 - sensitivity[1]:.1%} of validation's target passes for glass or is lost. "
+                f"{1 - sensitivity[1]:.1%} of validation's target was missed by tissue detection. "
                 "Lower evaluate.sensitivity in params.yaml, or mend those outlines."
             )
     else:
-        merit = {
+        score = {
             "f1": f1(true_positive, false_positive, target - true_positive),
             "youden": sensitivity - ratio(false_positive, other),
         }[settings.threshold]
-        merit[0] = -np.inf  # no threshold brings back what lies in the lowest bin
-        ties = np.flatnonzero(merit == merit.max())
+        score[0] = -np.inf  # no threshold brings back what lies in the lowest bin
+        ties = np.flatnonzero(score == score.max())
         best = ties[len(ties) // 2]
-        near = np.flatnonzero((merit >= merit.max() - settings.tolerance) & (merit < merit.max()))
+        near = np.flatnonzero((score >= score.max() - settings.tolerance) & (score < score.max()))
         best = max([best, *near])
     probability = sigmoid(calibration.slope * EDGES[best] + calibration.intercept)
     return float(np.clip(probability, _PROBABILITY_LIMIT, 1 - _PROBABILITY_LIMIT))
