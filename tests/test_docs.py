@@ -9,11 +9,13 @@ import pytest
 import typer
 
 from steadyslide.cli.app import app
+from steadyslide.models.networks import NETWORKS, SEGMENTERS
 from steadyslide.pipeline.scaffold import recipes
 from steadyslide.settings.base import Settings
 from steadyslide.settings.params import Params
 from steadyslide.settings.sampling import Sampler
 from steadyslide.settings.training import RunSettings
+from steadyslide.tasks import all_tasks
 from tests.commands import ROOT, run
 
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
@@ -42,6 +44,22 @@ def test_every_setting_is_listed_with_its_default():
     rows = [row for kind in kinds for row in defaults(kind)]
     assert len(rows) > 50
     assert [row for row in rows if row not in page("settings.md")] == []
+
+
+def test_every_task_and_network_has_its_row():
+    assert [row for row in described_rows() if row not in page("settings.md")] == []
+
+
+def described_rows():
+    def keys(names):
+        return ", ".join(f"`{name}`" for name in sorted(names))
+
+    for task in all_tasks().values():
+        chosen = f"`{task.key}`" + f" with `post_processing.{task.flag}`" * bool(task.flag)
+        yield f"| {chosen} | {task.summary} | {keys(task.settings)} |"
+    for name, network in NETWORKS.items():
+        tasks = "All" if name in SEGMENTERS else "Tiles"
+        yield f"| `{name}` | {network.summary} | {tasks} | {keys(network.settings)} |"
 
 
 def test_init_names_every_recipe():
