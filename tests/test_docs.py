@@ -9,6 +9,8 @@ import pytest
 import typer
 
 from steadyslide.cli.app import app
+from steadyslide.io.annotations import reading
+from steadyslide.io.slides import formats
 from steadyslide.pipeline.scaffold import recipes
 from steadyslide.settings.base import Settings
 from steadyslide.settings.params import Params
@@ -42,6 +44,14 @@ def test_every_setting_is_listed_with_its_default():
     rows = [row for kind in kinds for row in defaults(kind)]
     assert len(rows) > 50
     assert [row for row in rows if row not in page("settings.md")] == []
+
+
+@pytest.mark.parametrize(("name", "module"), [("slides.md", formats), ("annotations.md", reading)])
+def test_every_file_format_has_its_row(name, module):
+    table = page(name).split("| Format | Suffixes |")[1].split("\n\n")[0]
+    rows = [line.split(" | ")[:2] for line in table.splitlines()[2:]]
+    described = [[f"| {one.title}", f"`{' '.join(one.suffixes)}`"] for one in module.FORMATS]
+    assert rows == described
 
 
 def test_init_names_every_recipe():

@@ -10,6 +10,7 @@ import numpy as np
 from benchmarks.speed.pictures import MPP
 from steadyslide.core.geometry import Grid
 from steadyslide.data.tissue.mask import find_tissue
+from steadyslide.io.slides.backends.base import tiles_under
 from steadyslide.io.slides.backends.openslide import open_with_openslide
 from steadyslide.io.slides.slide import open_slide
 from steadyslide.models.bundle import load_bundle
@@ -54,7 +55,8 @@ def decoding_seconds(path, mpp):
         layer = [layer for layer in layers if layer.level.downsample <= mpp / MPP][-1]
         width, height, scale = layer.level
         grid = Grid(width, height, scale, scale)
-        tiles = [tile for tile in layer.tiles(layer.box) if tissue_of(path).touches(grid, tile)]
+        stored = tiles_under(grid.box, layer.tile_size, grid.box)
+        tiles = [tile for tile in stored if tissue_of(path).touches(grid, tile)]
         return _seconds(layer.decode, tiles)
 
 

@@ -1,6 +1,13 @@
 """The errors that users see. Each message names the file, the cause and the way out."""
 
+import struct
 from collections.abc import Iterable
+
+# What libraries' parsers and codecs raise on a damaged file derives from these.
+PARSER_ERRORS = (
+    *(OSError, ValueError, SyntaxError, TypeError, LookupError),
+    *(ArithmeticError, RuntimeError, MemoryError, struct.error),
+)
 
 
 class SteadyslideError(Exception):

@@ -6,6 +6,7 @@ from typing import Self
 
 from pydantic import Field, model_validator
 
+from steadyslide.core.geometry import MicronsPerPx
 from steadyslide.settings.base import Settings
 from steadyslide.settings.data import BackgroundSettings, Task
 from steadyslide.settings.evaluation import PostProcessing
@@ -52,7 +53,7 @@ class ModelCard(Settings):
     name: str
     task: Task
     classes: list[str] = Field(min_length=2, max_length=MAX_CLASSES + 1)  # `other` comes first
-    mpp: float | None = Field(gt=0)  # None for native pixels
+    mpp: MicronsPerPx | None = Field(gt=0)  # None for native pixels
     window: Window
     background: BackgroundSettings = BackgroundSettings()
     threshold: float = Field(default=0.5, gt=0, lt=1)

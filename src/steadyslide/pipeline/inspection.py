@@ -7,7 +7,7 @@ from typing import Any
 
 from steadyslide.core.errors import SettingsError, SteadyslideError
 from steadyslide.data.labels.description import describe_annotation
-from steadyslide.io.manifests.draft import OUTLINE_SUFFIXES
+from steadyslide.io.annotations.reading import OUTLINE_SUFFIXES
 from steadyslide.io.manifests.manifest import MANIFEST_SUFFIXES, find_manifest, read_manifest
 from steadyslide.io.slides.slide import Slide, fallback_mpp, open_slide
 from steadyslide.models.bundle import CARD, GRAPH, Bundle, load_bundle

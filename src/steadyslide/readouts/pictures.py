@@ -7,7 +7,7 @@ import cv2
 import numpy as np
 import shapely
 
-from steadyslide.core.geometry import Box, Grid, Pixels, Points
+from steadyslide.core.geometry import Box, Grid, MicronsPerPx, Pixels, Points
 from steadyslide.core.rasterize import Rasterizer
 from steadyslide.data.tissue.mask import Tissue
 from steadyslide.inference.pictures import thumbnail, tinted
@@ -42,7 +42,7 @@ def draw_views(
     image, coarse = thumbnail(slide, tissue, _OVERVIEW_SIDE)
     overview = marks.over(image, coarse, coarse.box, opacity)
     mpp = field_um / _CLOSE_UP_SIDE
-    fine, close_ups = slide.grid(mpp), []
+    fine, close_ups = slide.grid(MicronsPerPx(mpp)), []
     for centre in _strongest(readout, field_um):
         last = np.maximum((fine.width - _CLOSE_UP_SIDE, fine.height - _CLOSE_UP_SIDE), 0)
         x, y = np.clip(centre / mpp - _CLOSE_UP_SIDE / 2, 0, last).astype(int).tolist()

@@ -8,7 +8,7 @@ from itertools import groupby
 import cv2
 import numpy as np
 
-from steadyslide.core.geometry import Box, Grid, Mask, Pixels, Points
+from steadyslide.core.geometry import Box, Grid, Mask, MicronsPerPx, Pixels, Points
 from steadyslide.core.jobs import in_threads
 from steadyslide.core.progress import progress
 from steadyslide.core.stains import WHITE
@@ -67,7 +67,7 @@ class Surveyor:
 
     @property
     def grid(self) -> Grid:
-        return self.slide.grid(1.0)
+        return self.slide.grid(MicronsPerPx(1))
 
     @property
     def white(self) -> Sequence[float]:

@@ -4,6 +4,7 @@ from typing import Annotated, Literal, Self
 
 from pydantic import Field, model_validator
 
+from steadyslide.core.geometry import MicronsPerPx
 from steadyslide.settings.base import Settings
 
 Task = Literal["pixels", "tiles", "points"]
@@ -49,8 +50,8 @@ class BackgroundSettings(Settings):
 
 
 class TileSettings(Settings):
-    mpp: float | None = Field(
-        default=1.0,
+    mpp: MicronsPerPx | None = Field(
+        default=MicronsPerPx(1.0),
         ge=0.05,
         le=64,
         description="µm per pixel; null is each image's own pixels, which then stand for µm too.",

@@ -4,6 +4,7 @@ from typing import Annotated, Any, Literal, Self
 
 from pydantic import Field, model_validator
 
+from steadyslide.core.geometry import MicronsPerPx
 from steadyslide.settings.base import Settings
 from steadyslide.settings.sampling import Sampler
 
@@ -40,7 +41,7 @@ class TrainSettings(Settings):
         pattern="^[0-9a-fA-F]{64}$",
         description="The hash that `weights` from hf:// must have; other weights ignore it.",
     )
-    mpp: float | None = Field(
+    mpp: MicronsPerPx | None = Field(
         default=None,
         ge=0.05,
         le=64,

@@ -17,8 +17,7 @@ def slide_of(width=100, height=80, mpp=(0.5, 0.5), bounds_origin=(0, 0), bounds_
         box=Box(0, 0, width, height),
         mpp=mpp,
         require_mpp=lambda: mpp,
-        bounds_origin=bounds_origin,
-        bounds_size=bounds_size,
+        bounds=Box(*bounds_origin, *(bounds_size or (width, height))),
         centre_offset_nm=None,
     )
 

@@ -85,7 +85,7 @@ def test_a_screens_resolution_is_no_pixel_size(tmp_path, suffix, dpi):
 @pytest.mark.parametrize(("true", "wanted"), [(17, 1), (500, 500), (0, 1), (float("nan"), 1)])
 def test_a_wrong_pixel_size_is_refused(svs, true, wanted):
     with (
-        pytest.raises(PixelSizeError, match="--(override-)?mpp"),
+        pytest.raises(PixelSizeError, match=r"--(override-)?mpp"),
         open_slide(svs, mpp=true) as slide,
     ):
         slide.grid(wanted)

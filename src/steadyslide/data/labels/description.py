@@ -8,7 +8,6 @@ import shapely
 
 from steadyslide.data.labels import detections
 from steadyslide.data.labels.marks import to_marks, warn_unclassified
-from steadyslide.io.annotations import ndpa
 from steadyslide.io.annotations.faults import outlines_outside
 from steadyslide.io.annotations.masks import RasterMask
 from steadyslide.io.annotations.reading import MASK, annotation_format, read_annotation
@@ -23,9 +22,9 @@ def describe_annotation(path: Path, slide: Slide | None) -> dict[str, Any]:
     """
     if annotation_format(path) == MASK:
         mask = RasterMask(path)
-        scale_x, scale_y = mask.scale_on(slide) if slide else (1, 1)
+        scale_x, scale_y = mask.grid_on(slide).scale if slide else (1, 1)
         return {
-            "format": MASK,
+            "format": MASK.name,
             "classes": {
                 mask.names(value)[-1]: {"area_px": n * scale_x * scale_y, "shapes": 0, "points": 0}
                 for value, n in mask.counts.items()
@@ -43,9 +42,9 @@ def describe_annotation(path: Path, slide: Slide | None) -> dict[str, Any]:
     by_colour = len({mark.shape.colour for mark in outlines if mark.is_unclassified}) > 1
     for shape in (mark.shape for mark in marks if not mark.is_reviewed):
         classes[shape.name or (by_colour and shape.colour) or "unclassified"].append(shape)
-    in_pixels = slide is not None or annotation.format != ndpa.FORMAT
+    in_pixels = annotation.in_pixels
     return {
-        "format": annotation.format,
+        "format": annotation.format.name,
         "classes": {name: _describe_class(some, in_pixels) for name, some in classes.items()},
         "reviewed": [mark.shape.reference for mark in marks if mark.is_reviewed],
         "skipped": [entry._asdict() for entry in skipped],

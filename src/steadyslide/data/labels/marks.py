@@ -129,7 +129,7 @@ def _with_boxes(marks: list[Mark], slide: Slide | None, largest_target: float) -
 
 def _scanned_area(slide: Slide) -> BaseGeometry:
     """Return what QuPath shows as the image."""
-    (x, y), (width, height) = slide.bounds_origin, slide.bounds_size or (slide.width, slide.height)
+    x, y, width, height = slide.bounds
     return shapely.box(x, y, x + width, y + height)
 
 

@@ -188,10 +188,10 @@ def from_mask(mask: RasterMask, slide: Slide, settings: LabelSettings) -> Labels
 
 
 def _coded_mask(mask: RasterMask, slide: Slide, codes: list[int]) -> Labels:
-    scale, table = mask.scale_on(slide), np.array(codes, np.uint8)
+    grid, table = mask.grid_on(slide), np.array(codes, np.uint8)
     numbers = np.arange(1, len(table) + 1, dtype=np.int32) * is_target(table)
-    window = partial(_on_slide, slide.box, partial(mask.window, scale, table))
-    return Labels(window, partial(mask.window, scale, numbers), has_target=bool(numbers.any()))
+    window = partial(_on_slide, slide.box, partial(mask.window, grid, table))
+    return Labels(window, partial(mask.window, grid, numbers), has_target=bool(numbers.any()))
 
 
 def _is_plain_binary(mask: RasterMask, meanings: dict[str, Meaning]) -> bool:

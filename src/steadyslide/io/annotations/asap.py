@@ -1,7 +1,6 @@
 """ASAP's XML: level-0 pixels, with the class in a group."""
 
 from dataclasses import replace
-from pathlib import Path
 from xml.etree.ElementTree import Element
 
 import shapely
@@ -9,14 +8,18 @@ from shapely.geometry.base import BaseGeometry
 
 from steadyslide.io.annotations.polygons import enclosed, rectangle
 from steadyslide.io.annotations.shapes import Annotation, Shape, ShapeError, refer, tidy
-from steadyslide.io.annotations.xml_stream import MAX_DEPTH, parse_colour, parse_vertices, records
+from steadyslide.io.annotations.xml_stream import (
+    MAX_DEPTH,
+    parse_colour,
+    parse_vertices,
+    records,
+    xml_format,
+)
 
-FORMAT = "asap"
 
-
-def read_asap(path: Path) -> Annotation:
-    annotation, parents = Annotation(FORMAT), {}
-    for number, element in enumerate(records(path, "Annotation", "Group"), 1):
+def _read(annotation: Annotation) -> None:
+    parents = {}
+    for number, element in enumerate(records(annotation.path, "Annotation", "Group"), 1):
         own_name, group = tidy(element.get("Name")), tidy(element.get("PartOfGroup"))
         group = None if group == "None" else group
         if element.tag == "Group":
@@ -32,7 +35,6 @@ def read_asap(path: Path) -> Annotation:
         replace(shape, aliases=(*_ancestors(shape.name, parents), *shape.aliases))
         for shape in annotation.shapes
     ]
-    return annotation
 
 
 def _ancestors(group: str | None, parents: dict[str | None, str | None]) -> list[str]:
@@ -53,3 +55,6 @@ def _geometry(element: Element) -> BaseGeometry:
         case "polygon" | "spline":  # Straight edges, as in ASAP's own masks.
             return enclosed(vertices)
     raise ShapeError(f"shapes of type {kind!r} have no area")
+
+
+FORMAT = xml_format("asap", "ASAP XML", (".xml",), "ASAP_Annotations", _read)

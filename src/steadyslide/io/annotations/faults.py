@@ -1,7 +1,6 @@
 """What users are told about annotations that are damaged, doubtful or misplaced."""
 
 import logging
-import struct
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
@@ -11,12 +10,15 @@ import numpy as np
 import shapely
 from shapely.errors import ShapelyError
 
-from steadyslide.core.errors import AnnotationError, PixelSizeError, SlideError, name_some
+from steadyslide.core.errors import (
+    PARSER_ERRORS,
+    AnnotationError,
+    PixelSizeError,
+    SlideError,
+    name_some,
+)
 from steadyslide.io.annotations.shapes import Shape, Skipped
 from steadyslide.io.slides.slide import Slide
-
-# What parsers and codecs raise on a damaged file derives from these.
-_DAMAGE = (ValueError, TypeError, SyntaxError, LookupError, ArithmeticError, RuntimeError)
 
 log = logging.getLogger(__name__)
 
@@ -31,7 +33,7 @@ def naming_faults(path: Path) -> Iterator[None]:
         raise AnnotationError(str(error)) from error
     except FileNotFoundError as error:
         raise AnnotationError(f"{path} does not exist. Check the path.") from error
-    except (OSError, ShapelyError, struct.error, *_DAMAGE) as error:
+    except (ShapelyError, *PARSER_ERRORS) as error:
         too_deep = "it is nested too deeply" if isinstance(error, RecursionError) else None
         cause = too_deep or getattr(error, "strerror", None) or error
         raise AnnotationError(

@@ -18,14 +18,14 @@ from steadyslide.core.geometry import Points
 from steadyslide.io.annotations.polygons import NO_AREA, enclosed, rounded, to_vertices
 from steadyslide.io.annotations.shapes import (
     Annotation,
+    AnnotationFormat,
     Shape,
     ShapeError,
     refer,
     tidy,
 )
+from steadyslide.io.annotations.xml_stream import first_character
 from steadyslide.io.slides.slide import Slide
-
-FORMAT = "geojson"
 
 _SHAPES_AT_ONCE = 1000  # rounding copies them
 _DECIMALS = 2  # QuPath snaps to this on import
@@ -40,11 +40,11 @@ _NOT_DRAWN = {
 log = logging.getLogger(__name__)
 
 
-def read_geojson(path: Path, slide: Slide | None) -> Annotation:
+def _read(annotation: Annotation) -> None:
     from ftfy import guess_bytes
 
-    annotation = Annotation(FORMAT)
-    origin = np.array(slide.bounds_origin if slide else (0, 0), dtype=np.float64)
+    path, slide = annotation.path, annotation.slide
+    origin = np.array(slide.bounds[:2] if slide else (0, 0), dtype=np.float64)
     features = _features(json.loads(guess_bytes(path.read_bytes())[0].lstrip("\ufeff")))
     unmeasured = []
     # The list grows as it is read, where QuPath nested the objects' hierarchy.
@@ -72,7 +72,6 @@ def read_geojson(path: Path, slide: Slide | None) -> Annotation:
             ]
     if unmeasured:
         log.warning("%s: left out the NaN measurements of %s.", path, name_some(unmeasured))
-    return annotation
 
 
 def _features(content: Any) -> list[dict[str, Any]]:
@@ -193,7 +192,7 @@ def _written_features(shapes: Iterable[Shape], slide: Slide) -> Iterator[str]:
     remaining = iter(shapes)
     while some := list(islice(remaining, _SHAPES_AT_ONCE)):
         exact = np.array([shape.geometry for shape in some], dtype=object)
-        shifted = shapely.transform(exact, lambda xy: xy - slide.bounds_origin)
+        shifted = shapely.transform(exact, lambda xy: xy - slide.bounds[:2])
         for shape, geometry in zip(some, rounded(shifted.tolist(), _DECIMALS), strict=True):
             if not geometry.is_empty:
                 yield (
@@ -213,3 +212,12 @@ def _properties(shape: Shape) -> dict[str, Any]:
         key: float(value) for key, value in shape.measurements.items() if math.isfinite(value)
     }
     return properties | ({"measurements": finite} if finite else {})
+
+
+FORMAT = AnnotationFormat(
+    "geojson",
+    "QuPath GeoJSON",
+    (".geojson", ".json"),
+    lambda _, head: first_character(head) in (b"{", b"["),
+    _read,
+)

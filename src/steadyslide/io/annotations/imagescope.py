@@ -3,7 +3,6 @@
 import re
 from collections import defaultdict
 from dataclasses import replace
-from pathlib import Path
 from typing import NamedTuple
 from xml.etree.ElementTree import Element
 
@@ -12,18 +11,9 @@ from shapely.geometry.base import BaseGeometry
 
 from steadyslide.core.geometry import Points
 from steadyslide.io.annotations.polygons import NO_AREA, ellipse, enclosed, rectangle
-from steadyslide.io.annotations.shapes import (
-    Annotation,
-    Shape,
-    ShapeError,
-    Skipped,
-    refer,
-    tidy,
-)
+from steadyslide.io.annotations.shapes import Annotation, Shape, ShapeError, Skipped, refer, tidy
 from steadyslide.io.annotations.strokes import join_strokes
-from steadyslide.io.annotations.xml_stream import parse_vertices, records
-
-FORMAT = "imagescope"
+from steadyslide.io.annotations.xml_stream import parse_vertices, records, xml_format
 
 _KINDS = {"0": "freehand", "1": "rectangle", "2": "ellipse", "3": "arrow", "4": "ruler", "5": "pin"}
 _TWO_ENDED = ("arrow", "ruler", "line")
@@ -38,10 +28,9 @@ class _Region(NamedTuple):
     reference: str
 
 
-def read_imagescope(path: Path) -> Annotation:
-    annotation, layer = Annotation(FORMAT), 1
-    regions: list[_Region] = []
-    for number, element in enumerate(records(path, "Region", "Annotation"), 1):
+def _read(annotation: Annotation) -> None:
+    regions, layer = list[_Region](), 1
+    for number, element in enumerate(records(annotation.path, "Region", "Annotation"), 1):
         if element.tag == "Annotation":
             _add_layer(annotation, element, regions)
             regions, layer = [], layer + 1
@@ -60,7 +49,6 @@ def read_imagescope(path: Path) -> Annotation:
             )
     if regions:
         raise ValueError(f"{regions[0].reference} is in no layer")
-    return annotation
 
 
 def _attribute(element: Element) -> str | None:
@@ -90,7 +78,7 @@ def _add_layer(annotation: Annotation, layer: Element, regions: list[_Region]) -
                 reference=region.reference,
             )
             (negatives if region.is_negative else drawn).append(shape)
-    _add_less_negatives(annotation, drawn, negatives)
+    _subtract_negatives(annotation, drawn, negatives)
 
 
 def _joined(regions: list[_Region]) -> list[_Region]:
@@ -118,7 +106,7 @@ def _geometry(region: _Region) -> BaseGeometry:
     return enclosed(rectangle(vertices) if region.kind == "rectangle" else vertices)
 
 
-def _add_less_negatives(annotation: Annotation, drawn: list[Shape], negatives: list[Shape]) -> None:
+def _subtract_negatives(annotation: Annotation, drawn: list[Shape], negatives: list[Shape]) -> None:
     """Cut a layer's negative regions from its others, but not from an island inside one."""
     tree = shapely.STRtree([negative.geometry for negative in negatives])
     shapely.prepare(tree.geometries)
@@ -144,3 +132,8 @@ def _add_less_negatives(annotation: Annotation, drawn: list[Shape], negatives: l
         for index, negative in enumerate(negatives)
         if index not in used
     ]
+
+
+FORMAT = xml_format(
+    "imagescope", "ImageScope and HALO XML", (".xml", ".annotations"), "Annotations", _read
+)

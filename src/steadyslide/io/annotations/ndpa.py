@@ -16,10 +16,8 @@ from steadyslide.core.geometry import Points
 from steadyslide.io.annotations.keyholes import keyhole_outline
 from steadyslide.io.annotations.polygons import NO_AREA, ellipse, enclosed, rounded
 from steadyslide.io.annotations.shapes import Annotation, Shape, ShapeError, refer, tidy
-from steadyslide.io.annotations.xml_stream import parse_colour, parse_vertices, records
-from steadyslide.io.slides.slide import Slide, open_slide
-
-FORMAT = "ndpa"
+from steadyslide.io.annotations.xml_stream import parse_colour, parse_vertices, records, xml_format
+from steadyslide.io.slides.slide import Slide
 
 _NM_PER_UM = 1000
 _DEFAULT_COLOUR = "#00ff00"
@@ -48,24 +46,22 @@ class _Frame(NamedTuple):
             return cls(np.zeros(2), np.full(2, float(_NM_PER_UM)))
         mpp = slide.require_mpp()
         if slide.centre_offset_nm is not None:
-            # NDP.view goes by the scanner's pixel size, whatever a manifest says.
-            with open_slide(slide.path) as scanned:
-                mpp = scanned.mpp or mpp
+            mpp = slide.stored_mpp or mpp  # NDP.view goes by it, whatever a manifest says.
         pixel_nm = np.array(mpp) * _NM_PER_UM
         centre_nm = np.array(slide.centre_offset_nm or (0, 0))
         return cls(centre_nm - pixel_nm * (slide.width, slide.height) / 2, pixel_nm)
 
-    def to_pixels(self, nanometres: Points) -> Points:
+    def to_level0(self, nanometres: Points) -> Points:
         return (nanometres - self.corner_nm) / self.pixel_nm
 
-    def to_nanometres(self, pixels: Points) -> Points:
-        return pixels * self.pixel_nm + self.corner_nm
+    def from_level0(self, points: Points) -> Points:
+        return points * self.pixel_nm + self.corner_nm
 
 
-def read_ndpa(path: Path, slide: Slide | None) -> Annotation:
+def _read(annotation: Annotation) -> None:
     """Read shapes in the slide's pixels; with no slide, in µm from the centre of the glass."""
-    annotation, frame = Annotation(FORMAT), _Frame.of(slide)
-    for number, state in enumerate(records(path, "ndpviewstate"), 1):
+    frame, annotation.in_pixels = _Frame.of(annotation.slide), annotation.slide is not None
+    for number, state in enumerate(records(annotation.path, "ndpviewstate"), 1):
         title = tidy(state.findtext("title"))
         reference = refer("annotation", state.get("id", number), title)
         with annotation.reading(reference):
@@ -78,7 +74,6 @@ def read_ndpa(path: Path, slide: Slide | None) -> Annotation:
             colour = parse_colour(drawing.get("color"))
             shape = Shape(_geometry(drawing, frame), title, colour, reference=reference)
             annotation.shapes.append(shape)
-    return annotation
 
 
 def _geometry(drawing: Element, frame: _Frame) -> BaseGeometry:
@@ -87,10 +82,10 @@ def _geometry(drawing: Element, frame: _Frame) -> BaseGeometry:
 
     match kind := drawing.get("type", "").lower():
         case "pin":
-            return shapely.Point(frame.to_pixels(pairs(("x", "y")))[0])
+            return shapely.Point(frame.to_level0(pairs(("x", "y")))[0])
         case "circle":
             centre, radius = pairs(("x", "y"), ("radius", "radius"))
-            return enclosed(ellipse(frame.to_pixels(np.array([centre - radius, centre + radius]))))
+            return enclosed(ellipse(frame.to_level0(np.array([centre - radius, centre + radius]))))
         case "linearmeasure" | "pointer":
             raise ShapeError("a ruler or an arrow has no area")
         case _ if drawing.find("pointlist") is None:
@@ -98,7 +93,7 @@ def _geometry(drawing: Element, frame: _Frame) -> BaseGeometry:
         case _ if tidy(drawing.findtext("closed")) == "0":
             raise ShapeError(NO_AREA)
     points = ((point.findtext("x"), point.findtext("y")) for point in drawing.iter("point"))
-    return enclosed(frame.to_pixels(parse_vertices(points)))
+    return enclosed(frame.to_level0(parse_vertices(points)))
 
 
 def write_ndpa(path: Path, shapes: Sequence[Shape], slide: Slide) -> None:
@@ -111,7 +106,7 @@ def write_ndpa(path: Path, shapes: Sequence[Shape], slide: Slide) -> None:
 
 def _view_states(shapes: Sequence[Shape], frame: _Frame) -> Iterator[str]:
     pixels = np.array([shape.geometry for shape in shapes], dtype=object)
-    on_glass = rounded(shapely.transform(pixels, frame.to_nanometres).tolist(), decimals=0)
+    on_glass = rounded(shapely.transform(pixels, frame.from_level0).tolist(), decimals=0)
     parts, owners = shapely.get_parts(on_glass, return_index=True)
     for number, (part, owner) in enumerate(zip(parts, owners, strict=True), 1):
         if part.is_empty:
@@ -146,3 +141,6 @@ def _view_states(shapes: Sequence[Shape], frame: _Frame) -> Iterator[str]:
 
 def _text(text: str) -> str:
     return escape(_NOT_IN_XML.sub(" ", text))
+
+
+FORMAT = xml_format("ndpa", "NDP.view NDPA", (".ndpa",), "annotations", _read)

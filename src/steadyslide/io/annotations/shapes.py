@@ -1,13 +1,16 @@
 """What every annotation format is read into, and written from."""
 
 import unicodedata
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
+from pathlib import Path
 from typing import NamedTuple
 
 from shapely import MultiPolygon, Polygon
 from shapely.geometry.base import BaseGeometry
+
+from steadyslide.io.slides.slide import Slide
 
 _LONGEST_NAME_SHOWN = 80
 
@@ -42,11 +45,23 @@ class ShapeError(ValueError):
     """A shape is of no use, though its file is sound; the message is the reason."""
 
 
+@dataclass(frozen=True)
+class AnnotationFormat:
+    name: str  # as `inspect` gives it
+    title: str  # in messages and in the manual
+    suffixes: tuple[str, ...]  # by which a folder is searched
+    recognises: Callable[[Path, bytes], bool]  # given the file and its first bytes
+    read: Callable[["Annotation"], None]  # adds the shapes of its file
+
+
 @dataclass
 class Annotation:
-    format: str
+    path: Path
+    slide: Slide | None
+    format: AnnotationFormat
     shapes: list[Shape] = field(default_factory=list)
     skipped: list[Skipped] = field(default_factory=list)
+    in_pixels: bool = True  # which NDPA is only on its slide
 
     @contextmanager
     def reading(self, reference: str) -> Iterator[None]:

@@ -1,7 +1,7 @@
 """XML read one shape at a time, with no entities and no deep nesting."""
 
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
 from xml.etree.ElementTree import Element, iterparse
 
@@ -9,13 +9,23 @@ from defusedxml import DefusedXmlException, ElementTree
 
 from steadyslide.core.geometry import Points
 from steadyslide.io.annotations.polygons import to_vertices
+from steadyslide.io.annotations.shapes import Annotation, AnnotationFormat
 
 MAX_DEPTH = 64
 
 _COLOUR = re.compile("#[0-9a-f]{6}")
 
 
-def root_tag(path: Path) -> str:
+def xml_format(
+    name: str, title: str, suffixes: tuple[str, ...], root: str, read: Callable[[Annotation], None]
+) -> AnnotationFormat:
+    def recognises(path: Path, head: bytes) -> bool:
+        return first_character(head) == b"<" and _root_tag(path) == root
+
+    return AnnotationFormat(name, title, suffixes, recognises, read)
+
+
+def _root_tag(path: Path) -> str:
     with path.open("rb") as file:
         try:
             return str(next(iter(ElementTree.iterparse(file, ["start"])))[1].tag)
@@ -23,9 +33,15 @@ def root_tag(path: Path) -> str:
             raise ValueError("it declares XML entities, which are never expanded") from error
 
 
+def first_character(head: bytes) -> bytes:
+    return head.lstrip(b"\xef\xbb\xbf\xff\xfe\0 \t\r\n")[:1]
+
+
 def records(path: Path, *tags: str) -> Iterator[Element]:
-    """Yield each element with one of these tags once it is whole, then free its content."""
-    root_tag(path)  # Entities are declared before the root, so the fast parser meets none.
+    """Yield each element with one of these tags once it is whole, then free its content.
+
+    Entities come before the root, so in a recognised file this faster parser meets none.
+    """
     depth = 0
     with path.open("rb") as file:
         for event, element in iterparse(file, ["start", "end"]):

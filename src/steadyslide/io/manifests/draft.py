@@ -19,7 +19,7 @@ from steadyslide.core.errors import (
     name_some,
 )
 from steadyslide.core.files import write_text
-from steadyslide.io.annotations.reading import annotation_format
+from steadyslide.io.annotations.reading import MASK, OUTLINE_SUFFIXES, annotation_format
 from steadyslide.io.manifests.manifest import MANIFEST_NAME, SPLIT_NAMES
 from steadyslide.io.manifests.paths import fold
 from steadyslide.io.slides.files import group_slides, list_files
@@ -27,9 +27,6 @@ from steadyslide.io.slides.slide import fallback_mpp
 
 log = logging.getLogger(__name__)
 
-# Where a slide has several, the earliest of these is listed.
-OUTLINE_SUFFIXES = (".ndpa", ".geojson", ".json", ".xml", ".annotations")
-MASK_SUFFIXES = (".png", ".tif", ".tiff", ".bmp")
 _MASK_FOLDERS = ("masks", "mask", "labels", "annotations", "dots")
 _MASK_ENDING = re.compile(r"[-_. ](mask|labels?|anno|annotations?|dots)$")
 _IMAGE_ENDING = re.compile(r"[-_. ](original|image)$")
@@ -144,7 +141,7 @@ def _split_of(folder: str) -> str | None:
 
 
 def is_mask_name(path: Path) -> bool:
-    return path.suffix.lower() in MASK_SUFFIXES and bool(
+    return path.suffix.lower() in MASK.suffixes and bool(
         _MASK_ENDING.search(fold(path.stem)) or fold(path.parent.name) in _MASK_FOLDERS
     )
 

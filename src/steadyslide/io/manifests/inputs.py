@@ -9,10 +9,12 @@ from itertools import chain
 from pathlib import Path
 
 from steadyslide.core.errors import ManifestError, name_some
-from steadyslide.io.manifests.draft import MASK_SUFFIXES, OUTLINE_SUFFIXES, is_mask_name
+from steadyslide.io.annotations.reading import MASK, OUTLINE_SUFFIXES
+from steadyslide.io.manifests.draft import is_mask_name
 from steadyslide.io.manifests.entry import Entry
 from steadyslide.io.manifests.manifest import MANIFEST_SUFFIXES, find_manifest, read_manifest
-from steadyslide.io.slides.files import DICOM_SUFFIXES, group_slides, list_files
+from steadyslide.io.slides.backends import dicom
+from steadyslide.io.slides.files import group_slides, list_files
 
 log = logging.getLogger(__name__)
 
@@ -57,11 +59,11 @@ def _unlisted(folder: Path, files: list[Path], rows: Sequence[Entry]) -> list[Pa
     for file in files:
         suffix, name = file.suffix.lower(), file.relative_to(folder)
         # A row can name any file of a DICOM series, or its folder.
-        aliases = [file, *slides.get(file, ()), *[file.parent] * (suffix in DICOM_SUFFIXES)]
+        aliases = [file, *slides.get(file, ()), *[file.parent] * (suffix in dicom.FORMAT.suffixes)]
         places = set(map(os.path.realpath, aliases))
         if file in companions or places & listed or places & annotations:
             continue
-        is_among_masks = file.parent in mask_folders and suffix in MASK_SUFFIXES
+        is_among_masks = file.parent in mask_folders and suffix in MASK.suffixes
         if suffix in OUTLINE_SUFFIXES or is_mask_name(name) or is_among_masks:
             left_out["annotations"].append(name.as_posix())
         elif file not in slides:

@@ -7,24 +7,15 @@ from collections import deque
 from collections.abc import Iterable
 from pathlib import Path
 
-from openslide import OpenSlide, OpenSlideError
-
 from steadyslide.core.errors import SlideError
 from steadyslide.core.files import digest, file_digest
 from steadyslide.io.results.folders import STATE_FOLDER, SUMMARY
+from steadyslide.io.slides.backends import dicom
 from steadyslide.io.slides.backends.base import unreadable
+from steadyslide.io.slides.formats import BY_SUFFIX
 
 log = logging.getLogger(__name__)
 
-DICOM_SUFFIXES = {".dcm", ".dicom"}
-# Files that only point to the pixels.
-INDEX_SUFFIXES = {".mrxs", ".vms", ".vmu"}
-SLIDE_SUFFIXES = {
-    *(".svs", ".ndpi", ".scn", ".bif", ".svslide", ".czi", ".avs", ".qptiff"),
-    *(".tif", ".tiff", ".btf", ".tf2", ".tf8", ".png", ".jpg", ".jpeg", ".bmp"),
-    *DICOM_SUFFIXES,
-    *INDEX_SUFFIXES,
-}
 _SAMPLES, _SAMPLE_BYTES = 16, 65_536
 
 
@@ -69,22 +60,18 @@ def is_loop(link: Path) -> bool:
 
 def group_slides(files: Iterable[Path]) -> dict[Path, list[Path]]:
     """Return the slides among files, each with its companion files."""
-    paths = [path for path in files if path.suffix.lower() in SLIDE_SUFFIXES]
-    slides = {path: _indexed_files(path) for path in paths}
-    dicom = [path for path in paths if path.suffix.lower() in DICOM_SUFFIXES]
-    slides |= {first: others for first, *others in _dicom_series(dicom)}
-    companions = {file for others in slides.values() for file in others}
+    slides, companions = {}, set[Path]()
+    for path in files:
+        if path.suffix.lower() in BY_SUFFIX and path not in companions:
+            slides[path] = [file for file in _files_of(path) if file != path]
+            companions.update(slides[path])
     return {path: others for path, others in slides.items() if path not in companions}
 
 
 def slide_digest(path: Path) -> str:
     """Return a hash of the slide's content, companion files included."""
-    path = main_file(path)
     try:
-        files = [path, *_indexed_files(path)]
-        if path.suffix.lower() in DICOM_SUFFIXES:
-            files = next(each for each in _dicom_series(_dicom_files(path.parent)) if path in each)
-        digests = [file_digest(file) for file in files]
+        digests = [file_digest(file) for file in _files_of(main_file(path))]
     except OSError as error:
         raise unreadable(path, error) from error
     return digests[0] if len(digests) == 1 else digest(digests)
@@ -108,35 +95,12 @@ def main_file(path: Path) -> Path:
         return path
     if not path.is_dir():
         raise SlideError(f"{path} does not exist. Check the path.")
-    series = _dicom_series(_dicom_files(path))
+    series = dicom.series_in(path)
     if len(series) != 1:
         raise SlideError(f"{path} is a folder, but not of one DICOM slide. Name a file in it.")
     return series[0][0]
 
 
-def _dicom_files(folder: Path) -> list[Path]:
-    return sorted(path for path in folder.iterdir() if path.suffix.lower() in DICOM_SUFFIXES)
-
-
-def _dicom_series(paths: list[Path]) -> list[list[Path]]:
-    """Group files by folder and series; those of a folder that don't open make one group."""
-    series: dict[tuple[Path, str | None], list[Path]] = {}
-    for path in paths:
-        try:
-            with OpenSlide(path) as slide:
-                uid = slide.properties.get("dicom.SeriesInstanceUID")
-        except OpenSlideError:
-            uid = None
-        series.setdefault((path.parent, uid), []).append(path)
-    return list(series.values())
-
-
-def _indexed_files(path: Path) -> list[Path]:
-    """Return the files that an MRXS, VMS or VMU file points to."""
-    if path.suffix.lower() not in INDEX_SUFFIXES or not path.is_file():
-        return []
-    if path.suffix.lower() == ".mrxs":
-        return list_files(folder) if (folder := path.with_suffix("")).is_dir() else []
-    lines = path.read_text(encoding="utf-8", errors="replace").splitlines()
-    names = {line.partition("=")[2].strip() for line in lines}
-    return sorted(file for file in path.parent.iterdir() if file.name in names)
+def _files_of(path: Path) -> list[Path]:
+    known = BY_SUFFIX.get(path.suffix.lower())
+    return known.files(path) if known and path.is_file() else [path]

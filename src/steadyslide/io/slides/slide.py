@@ -1,7 +1,6 @@
 """A slide or plain image, read as sRGB on any grid."""
 
 import logging
-import struct
 from contextlib import ExitStack
 from functools import cached_property
 from itertools import product
@@ -9,19 +8,15 @@ from pathlib import Path
 from typing import Self
 
 import numpy as np
-from openslide import OpenSlide, OpenSlideError
+from openslide import OpenSlideError
 
-from steadyslide.core.errors import PixelSizeError
-from steadyslide.core.geometry import Box, Grid, Mask, Pixels
-from steadyslide.io.slides.backends.base import Level, Source, has_tiff_signature, unreadable
-from steadyslide.io.slides.backends.image import open_image
-from steadyslide.io.slides.backends.openslide import open_with_openslide
-from steadyslide.io.slides.backends.tiff import open_tiff
+from steadyslide.core.errors import PARSER_ERRORS, PixelSizeError
+from steadyslide.core.geometry import Box, Grid, Level0Px, Mask, MicronsPerPx, Pixels
+from steadyslide.io.slides.backends.base import Source, unreadable
 from steadyslide.io.slides.colour import Profile, load_profile
-from steadyslide.io.slides.files import INDEX_SUFFIXES, main_file
+from steadyslide.io.slides.files import main_file
+from steadyslide.io.slides.formats import slide_format
 from steadyslide.io.slides.pyramid import Pyramid
-
-__all__ = ["Level", "Slide", "fallback_mpp", "open_slide", "require_one_mpp"]
 
 log = logging.getLogger(__name__)
 
@@ -34,11 +29,7 @@ MPP_TOLERANCE = 0.05
 MPP_ADVICE = "with --mpp, or in the manifest's mpp column"
 OVERRIDE_ADVICE = "with --override-mpp, or in the manifest's mpp column"
 
-# What the parsers raise on a damaged header.
-PARSER_ERRORS = (
-    *(OpenSlideError, OSError, ValueError, SyntaxError, TypeError, LookupError),
-    *(ArithmeticError, RuntimeError, MemoryError, struct.error),
-)
+PixelSize = tuple[MicronsPerPx, MicronsPerPx]  # x and y
 
 
 class Slide:
@@ -48,11 +39,11 @@ class Slide:
         self.path = path
         self.format = source.format
         self.levels = source.levels
-        self.width, self.height, _ = source.levels[0]
-        self.box = Box(0, 0, self.width, self.height)
-        believable = all(MIN_MPP <= size <= MAX_STORED_MPP for size in source.mpp or ())
-        self.mpp = (mpp, mpp) if mpp else source.mpp if believable else None
-        self.bounds_origin, self.bounds_size = source.bounds_origin, source.bounds_size
+        self.box = source.levels[0].box
+        self.width, self.height = Level0Px(self.box.width), Level0Px(self.box.height)
+        self.bounds = source.bounds or self.box  # what QuPath shows as the image
+        self.stored_mpp = _believable(source.mpp)
+        self.mpp = (MicronsPerPx(mpp), MicronsPerPx(mpp)) if mpp else self.stored_mpp
         self.centre_offset_nm = source.centre_offset_nm
         self._source = source
         self._profile = _profile(path, source.icc_profile)
@@ -66,7 +57,7 @@ class Slide:
         self.close()
 
     def close(self) -> None:
-        self._pyramid.forget_tiles()
+        self._pyramid.clear_caches()
         self._resources.close()
 
     @property
@@ -101,7 +92,7 @@ class Slide:
             return "its background is black, as in a fluorescence scan"
         return None
 
-    def require_mpp(self) -> tuple[float, float]:
+    def require_mpp(self) -> PixelSize:
         if self.mpp is None:
             stored = self._source.mpp
             found = (
@@ -110,15 +101,15 @@ class Slide:
             raise PixelSizeError(f"{self.path} has no µm/px{found}. Give it {MPP_ADVICE}.")
         return self.mpp
 
-    def pixel_size(self, mpp: float | None) -> tuple[float, float]:
+    def pixel_size(self, mpp: MicronsPerPx | None) -> PixelSize:
         """Return level 0's for a model at `mpp`; at native pixels, one stands for a micrometre."""
-        return self.require_mpp() if mpp else (1, 1)
+        return self.require_mpp() if mpp else (MicronsPerPx(1), MicronsPerPx(1))
 
-    def grid(self, mpp: float | None, zoom: float = 1) -> Grid:
+    def grid(self, mpp: MicronsPerPx | None, zoom: float = 1) -> Grid:
         """Return the grid that spans the slide: of `zoom` × `mpp`, or × its own pixels if None."""
         if mpp is None:
             return Grid.spanning(self.box, zoom, zoom)
-        mpp *= zoom
+        mpp = MicronsPerPx(mpp * zoom)
         mpp_x, mpp_y = self.require_mpp()
         grid = Grid.spanning(self.box, mpp / mpp_x, mpp / mpp_y)
         microns = max(self.width * mpp_x, self.height * mpp_y)
@@ -165,8 +156,9 @@ def open_slide(path: Path, mpp: float | None = None) -> Slide:
         )
     with ExitStack() as resources:
         try:
-            source = _open_source(main_file(path), resources)
-        except PARSER_ERRORS as error:
+            file = main_file(path)
+            source = slide_format(file).open(file, resources)
+        except (OpenSlideError, *PARSER_ERRORS) as error:
             raise unreadable(path, error) from error
         return Slide(path, source, mpp, resources.pop_all())
 
@@ -195,14 +187,10 @@ def fallback_mpp(path: Path, mpp: float | None) -> float | None:
     )
 
 
-def _open_source(path: Path, resources: ExitStack) -> Source:
-    # OpenSlide's generic TIFF reader sees neither OME's pyramids and channels, nor 16 bits.
-    if OpenSlide.detect_format(path) not in (None, "generic-tiff"):
-        return open_with_openslide(path, resources)
-    # An .mrxs file is a JPEG preview, which must never pass for the slide.
-    if path.suffix.lower() in INDEX_SUFFIXES:
-        raise unreadable(path, "its companion files are missing")
-    return (open_tiff if has_tiff_signature(path) else open_image)(path, resources)
+def _believable(mpp: tuple[float, float] | None) -> PixelSize | None:
+    if mpp and all(MIN_MPP <= size <= MAX_STORED_MPP for size in mpp):
+        return MicronsPerPx(mpp[0]), MicronsPerPx(mpp[1])
+    return None
 
 
 def _profile(path: Path, icc: bytes | None) -> Profile | None:

@@ -32,7 +32,7 @@ def test_svs_equals_openslide(tmp_path):
 @pytest.mark.parametrize("width", [1280, 8 * 67, 8 * 98])
 def test_ndpi_equals_openslide_whatever_its_restart_interval(tmp_path, monkeypatch, width):
     # Our own decoder has to read it, or OpenSlide would be compared with itself.
-    monkeypatch.setattr(openslide._Handles, "decode", lambda *_: pytest.fail("read by OpenSlide"))
+    monkeypatch.setattr(openslide, "_decode", lambda *_: pytest.fail("read by OpenSlide"))
     assert_equal_to_openslide(write_indexed_ndpi(tmp_path / "a.ndpi", picture(width, 608)))
 
 

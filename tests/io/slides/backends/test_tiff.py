@@ -6,7 +6,7 @@ import tifffile
 
 from steadyslide.core.errors import SlideError
 from steadyslide.data.tissue.mask import find_tissue
-from steadyslide.io.slides.backends import storage
+from steadyslide.io.slides.backends import spool
 from steadyslide.io.slides.slide import open_slide
 from tests.io.slides.made import difference, picture, read_all
 
@@ -118,7 +118,7 @@ def test_an_absurd_size_is_refused_on_opening(tmp_path, side, options):
 
 @pytest.mark.parametrize("options", [{}, {"compression": "zstd", "rowsperstrip": 8}])
 def test_strips_are_never_all_in_memory(tmp_path, monkeypatch, options):
-    monkeypatch.setattr(storage, "SPOOL_MEMORY_BYTES", 1 << 20)
+    monkeypatch.setattr(spool, "SPOOL_MEMORY_BYTES", 1 << 20)
     monkeypatch.setattr("steadyslide.io.slides.pyramid.MAX_SOURCE_SIDE", 1024)
     monkeypatch.setattr("steadyslide.io.slides.pyramid.CACHE_PIXELS", 1)
     rgb = np.full((4000, 5000, 3), (200, 120, 180), np.uint8)

@@ -12,7 +12,6 @@ from tifffile import COMPRESSION, PHOTOMETRIC, PLANARCONFIG, TiffPage
 
 from steadyslide.core.geometry import Box, Pixels
 from steadyslide.io.slides.backends.base import DamagedTileError, Layer, Level
-from steadyslide.io.slides.backends.storage import SharedFile
 
 # libjpeg averages these many pixels while it decodes, for less than a full decode costs.
 REDUCTIONS = (1, 2, 4, 8)
@@ -36,10 +35,19 @@ def is_rgb_jpeg(page: TiffPage) -> bool:
     )
 
 
-def stream_head(page: TiffPage) -> bytes:
-    """Return what replaces the start marker of the page's segments to make each a whole JPEG."""
+def read_bytes(page: TiffPage, offset: int, count: int) -> bytes:
+    file = page.parent.filehandle
+    if not 0 <= offset <= offset + count <= file.size:
+        raise DamagedTileError("its data lie beyond the end of the file")
+    with file.lock:
+        file.seek(offset)
+        return file.read(count)
+
+
+def whole_jpeg(page: TiffPage, segment: bytes) -> bytes:
+    """Return a tile or strip with the tables and the colour space that its page holds for it."""
     marker = RGB_MARKER if page.photometric == PHOTOMETRIC.RGB else b""
-    return START + marker + (page.jpegtables or b"")[len(START) : -len(END)]
+    return START + marker + (page.jpegtables or b"")[len(START) : -len(END)] + segment[len(START) :]
 
 
 def decode_jpeg(stream: bytes, max_pixels: int, reduction: int = 1) -> Pixels:
@@ -57,11 +65,11 @@ def decode_jpeg(stream: bytes, max_pixels: int, reduction: int = 1) -> Pixels:
     return np.asarray(pixels, np.uint8)
 
 
-def jpeg_layers(file: SharedFile, page: TiffPage, level: Level) -> list[Layer]:
+def jpeg_layers(page: TiffPage, level: Level) -> list[Layer]:
     """Return the page at each reduction, or nothing unless it is made of JPEG tiles."""
     if not (is_rgb_jpeg(page) and page.is_tiled) or page.tilewidth % 8 or page.tilelength % 8:
         return []
-    width, height, streams = (_ndpi_tiles if page.jpegheader else _tiff_tiles)(file, page)
+    width, height, streams = (_ndpi_tiles if page.jpegheader else _tiff_tiles)(page)
 
     def decode(reduction: int, tile: Box) -> Pixels:
         stream = streams(tile.x * reduction // width, tile.y * reduction // height)
@@ -76,8 +84,7 @@ def jpeg_layers(file: SharedFile, page: TiffPage, level: Level) -> list[Layer]:
     return [
         Layer(
             Level(level.width // factor, level.height // factor, level.downsample * factor),
-            width // factor,
-            height // factor,
+            (width // factor, height // factor),
             partial(decode, factor),
         )
         for factor in REDUCTIONS
@@ -85,19 +92,18 @@ def jpeg_layers(file: SharedFile, page: TiffPage, level: Level) -> list[Layer]:
     ]
 
 
-def _tiff_tiles(file: SharedFile, page: TiffPage) -> tuple[int, int, Streams]:
-    head, offsets, counts = stream_head(page), page.dataoffsets, page.databytecounts
+def _tiff_tiles(page: TiffPage) -> tuple[int, int, Streams]:
     across = math.ceil(page.imagewidth / page.tilewidth)
 
     def stream(column: int, row: int) -> bytes:
         index = row * across + column
-        data = file.read(offsets[index], counts[index])
-        return data and head + data[len(START) :]
+        data = read_bytes(page, page.dataoffsets[index], page.databytecounts[index])
+        return data and whole_jpeg(page, data)
 
     return page.tilewidth, page.tilelength, stream
 
 
-def _ndpi_tiles(file: SharedFile, page: TiffPage) -> tuple[int, int, Streams]:
+def _ndpi_tiles(page: TiffPage) -> tuple[int, int, Streams]:
     """An NDPI level is one JPEG, 8 rows to a restart interval: join intervals into small JPEGs."""
     interval_width, interval_height = page.tilewidth, page.tilelength
     across = page.imagewidth // interval_width
@@ -118,7 +124,7 @@ def _ndpi_tiles(file: SharedFile, page: TiffPage) -> tuple[int, int, Streams]:
         for first in range(top * across + left, (top + height) * across, across):
             edges = starts[first : first + width + 1].tolist()
             for start, stop in pairwise(edges):
-                parts += file.read(start, stop - start - len(END)), next(markers)
+                parts += read_bytes(page, start, stop - start - len(END)), next(markers)
         return b"".join([*parts[:-1], END])
 
     return columns * interval_width, rows * interval_height, stream

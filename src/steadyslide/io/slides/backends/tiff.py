@@ -3,60 +3,56 @@
 import logging
 from collections.abc import Iterator
 from contextlib import ExitStack
+from functools import partial
 from pathlib import Path
 from xml.etree.ElementTree import Element
 
 from defusedxml import ElementTree
-from tifffile import PHOTOMETRIC, RESUNIT, TiffFile, TiffPage, TiffPageSeries
+from tifffile import PHOTOMETRIC, TiffFile, TiffPage, TiffPageSeries
 
 from steadyslide.core.errors import SlideError
-from steadyslide.io.slides.backends.base import Source, level_of, require_plausible_size
-from steadyslide.io.slides.backends.storage import SharedFile
-from steadyslide.io.slides.backends.tiff_planes import Planes
+from steadyslide.io.slides.backends.base import Layer, SlideFormat, Source, level_of, starts_with
+from steadyslide.io.slides.backends.jpeg import jpeg_layers
+from steadyslide.io.slides.backends.spool import spooled
+from steadyslide.io.slides.backends.tiff_colour import (
+    decode_rgb,
+    require_known_colours,
+    white_value,
+)
+from steadyslide.io.slides.backends.tiff_image import (
+    MICRONS,
+    SIGNATURES,
+    TiffImage,
+    open_tiff_file,
+    tagged_mpp,
+)
 
 log = logging.getLogger(__name__)
 
-MICRONS = {"nm": 1e-3, "µm": 1.0, "μm": 1.0, "um": 1.0, "mm": 1e3, "cm": 1e4, "m": 1e6}
-MICRONS |= {"micron": 1.0, "microns": 1.0, "\\u00B5m": 1.0}  # as ImageJ spells it
-RESOLUTION_MICRONS: dict[int, float] = {
-    RESUNIT.INCH: 25_400,
-    RESUNIT.CENTIMETER: 1e4,
-    RESUNIT.MILLIMETER: 1e3,
-    RESUNIT.MICROMETER: 1,
-}
 FLUORESCENCE_ATTRIBUTES = {"Fluor", "EmissionWavelength", "ExcitationWavelength"}
 
 
-def open_tiff(path: Path, resources: ExitStack) -> Source:
-    file = SharedFile(path, resources)
-    with TiffFile(path) as tiff:
-        if not tiff.pages:
-            raise ValueError("its list of images is missing, as when a copy is cut short")
-        require_plausible_size(path, tiff.pages.first.imagewidth, tiff.pages.first.imagelength)
-        # Parsed before tifffile reads it for the series, so that entities are refused.
-        ome = ElementTree.fromstring(tiff.ome_metadata) if tiff.ome_metadata else None
-        main = max(tiff.series, key=_area)
-        page = main.keyframe
-        size = (page.imagewidth, page.imagelength)
-        require_plausible_size(path, *size)
-        pyramid = [Planes(file, _colour_pages(path, series)) for series in _levels(tiff, main)]
-        if len(main.pages) > len(pyramid[0].pages):
-            log.warning("%s holds a stack of images; only the first is read.", path)
-        levels = [level_of(size, *planes.size) for planes in pyramid]
-        scale = pyramid[-1].full_scale()
-        pixels = None if ome is None else _ome_pixels(ome, size)
-        return Source(
-            format="tiff" if ome is None else "ome-tiff",
-            levels=levels,
-            layers=[
-                layer
-                for planes, level in zip(pyramid, levels, strict=True)
-                for layer in planes.layers(level, scale, resources)
-            ],
-            mpp=_ome_mpp(pixels) or _tagged_mpp(tiff, page),
-            icc_profile=page.iccprofile,
-            fluorescence=_fluorescence(pixels),
-        )
+def _open(path: Path, resources: ExitStack) -> Source:
+    tiff = open_tiff_file(path, resources)
+    # Parsed before tifffile reads it for the series, so that entities are refused.
+    ome = ElementTree.fromstring(tiff.ome_metadata) if tiff.ome_metadata else None
+    main = max(tiff.series, key=_area)
+    page, size = main.keyframe, (main.keyframe.imagewidth, main.keyframe.imagelength)
+    require_known_colours(page)
+    images = [TiffImage(path, _colour_pages(path, series)) for series in _levels(tiff, main)]
+    if len(main.pages) > len(_colour_pages(path, main)):
+        log.warning("%s holds a stack of images; only the first is read.", path)
+    white, levels, layers = white_value(images[-1]), [], []
+    for image in images:
+        levels.append(level := level_of(size, *image.box[2:]))
+        layer = Layer(level, image.tile_size, partial(decode_rgb, image, white))
+        is_seekable = image.is_raw or image.page.is_tiled
+        layers += jpeg_layers(image.page, level) or [
+            layer if is_seekable else spooled(layer, resources)
+        ]
+    pixels = None if ome is None else _ome_pixels(ome, size)
+    name, mpp = "tiff" if ome is None else "ome-tiff", _ome_mpp(pixels) or tagged_mpp(page)
+    return Source(name, levels, layers, mpp, page.iccprofile, fluorescence=_fluorescence(pixels))
 
 
 def _area(series: TiffPageSeries) -> int:
@@ -114,16 +110,17 @@ def _ome_mpp(pixels: Element | None) -> tuple[float, float] | None:
     return (x, y) if x and y else None
 
 
-def _tagged_mpp(tiff: TiffFile, page: TiffPage) -> tuple[float, float] | None:
-    imagej_unit = (tiff.imagej_metadata or {}).get("unit", "")
-    unit = MICRONS.get(imagej_unit) or RESOLUTION_MICRONS.get(page.resolutionunit)
-    x, y = (page.tags.valueof(name, (0, 0)) for name in ("XResolution", "YResolution"))
-    return (unit * x[1] / x[0], unit * y[1] / y[0]) if unit and x[0] and y[0] else None
-
-
 def _fluorescence(pixels: Element | None) -> str | None:
     for channel in [] if pixels is None else pixels.iterfind("{*}Channel"):
         is_alone = channel.get("SamplesPerPixel", "1") == "1"
         if is_alone and FLUORESCENCE_ATTRIBUTES & channel.attrib.keys():
             return "its OME metadata describe fluorescence channels"
     return None
+
+
+FORMAT = SlideFormat(
+    "TIFF, BigTIFF, OME-TIFF",
+    (".tif", ".tiff", ".btf", ".tf2", ".tf8", ".qptiff"),
+    lambda path: starts_with(path, *SIGNATURES),
+    _open,
+)
