@@ -9,6 +9,8 @@ import pytest
 import typer
 
 from steadyslide.cli.app import app
+from steadyslide.io.annotations import reading
+from steadyslide.io.slides import formats
 from steadyslide.models.networks import NETWORKS, SEGMENTERS
 from steadyslide.pipeline.scaffold import recipes
 from steadyslide.settings.base import Settings
@@ -60,6 +62,14 @@ def described_rows():
     for name, network in NETWORKS.items():
         tasks = "All" if name in SEGMENTERS else "Tiles"
         yield f"| `{name}` | {network.summary} | {tasks} | {keys(network.settings)} |"
+
+
+@pytest.mark.parametrize(("name", "module"), [("slides.md", formats), ("annotations.md", reading)])
+def test_every_file_format_has_its_row(name, module):
+    table = page(name).split("| Format | Suffixes |")[1].split("\n\n")[0]
+    rows = [line.split(" | ")[:2] for line in table.splitlines()[2:]]
+    described = [[f"| {one.title}", f"`{' '.join(one.suffixes)}`"] for one in module.FORMATS]
+    assert rows == described
 
 
 def test_init_names_every_recipe():

@@ -4,6 +4,7 @@ import json
 import shutil
 import sqlite3
 import sys
+from contextlib import chdir
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
@@ -58,8 +59,9 @@ def make(root):
     for path in root.rglob("*"):
         if path.is_file() and str(root).encode() in (content := path.read_bytes()):
             path.write_bytes(content.replace(str(root).encode(), PLACE.encode()))
-    shutil.make_archive("7116509", "xztar", root)
 
 
 with TemporaryDirectory() as folder:
-    make(Path(folder))
+    with chdir(folder):
+        make(Path(folder))
+    shutil.make_archive("7116509", "xztar", folder)

@@ -7,7 +7,7 @@ import cv2
 import numpy as np
 from numpy.typing import NDArray
 
-from steadyslide.core.geometry import Box, Grid, Mask, Pixels, Points
+from steadyslide.core.geometry import Box, Grid, Mask, MicronsPerPx, Pixels, Points
 from steadyslide.core.jobs import in_threads
 from steadyslide.core.morphology import dilate
 from steadyslide.core.progress import progress
@@ -45,7 +45,7 @@ def map_slide(
     block_side: int = 1024,
 ) -> tuple[SlideMap, float]:
     """Return the map, and the share of the tissue that is pink."""
-    grid = slide.grid(1.0)
+    grid = slide.grid(MicronsPerPx(1.0))
 
     def compartments_in(area: Box, stains: Stains) -> Pixels:
         wider = area.expanded(math.ceil(readout.band))

@@ -8,7 +8,7 @@ import numpy as np
 import shapely
 
 from steadyslide.core.drawing import tinted
-from steadyslide.core.geometry import Box, Grid, Microns, Pixels, Points
+from steadyslide.core.geometry import Box, Grid, Microns, MicronsPerPx, Pixels, Points
 from steadyslide.core.rasterize import Rasterizer
 from steadyslide.data.tissue.mask import Tissue
 from steadyslide.inference.pictures import thumbnail
@@ -42,7 +42,7 @@ def draw_views(slide: Slide, tissue: Tissue, readout: Readout, measured: Measure
     image, coarse = thumbnail(slide, tissue, _OVERVIEW_SIDE)
     views = [marks.over(image, coarse, coarse.box, readout.opacity)]
     mpp = readout.close_up / _CLOSE_UP_SIDE
-    fine = slide.grid(mpp)
+    fine = slide.grid(MicronsPerPx(mpp))
     for centre in _strongest(measured.hotspots, readout.close_up):
         last = np.maximum((fine.width - _CLOSE_UP_SIDE, fine.height - _CLOSE_UP_SIDE), 0)
         x, y = np.clip(centre / mpp - _CLOSE_UP_SIDE / 2, 0, last).astype(int).tolist()
