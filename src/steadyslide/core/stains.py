@@ -46,3 +46,10 @@ def mix(amounts: Floats, stains: ArrayLike, white: Sequence[float] = WHITE) -> F
     density = amounts @ np.asarray(stains, np.float32)
     colours: Floats = np.asarray(white, np.float32) * np.exp(-np.float32(np.log(10)) * density)
     return colours
+
+
+def restained(rgb: Pixels, haematoxylin: float, eosin: float) -> Pixels:
+    """Return the image with so many times its amount of each stain."""
+    mixing = np.linalg.inv(STAIN_MATRIX) @ np.diag([haematoxylin, eosin, 1]) @ STAIN_MATRIX
+    density = cv2.transform(cv2.merge(list(optical_density(rgb))), -np.log(10) * mixing.T)
+    return np.asarray(cv2.convertScaleAbs(cv2.exp(density), alpha=255))

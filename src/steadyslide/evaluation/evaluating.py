@@ -2,7 +2,7 @@
 
 import hashlib
 from collections import defaultdict
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Literal, TypeVar
@@ -16,17 +16,20 @@ from steadyslide.core.jobs import in_threads
 from steadyslide.core.metrics import Counts
 from steadyslide.core.progress import progress
 from steadyslide.evaluation.examples import Gallery, example_folder
-from steadyslide.evaluation.scores import Case, Scores, SlideScore
+from steadyslide.evaluation.scores import Case, Overlap, Scores, SlideScore, number
+from steadyslide.evaluation.checking import gather_evidence
+from steadyslide.data.alignment.record import Alignment
+from steadyslide.core.errors import CheckError
 from steadyslide.evaluation.scoring import Scorer, simulated
 from steadyslide.evaluation.stress import SIMULATIONS, Simulation
 from steadyslide.inference.out_of_domain import (
     Profile,
-    out_of_domain,
+    assess,
     profile,
     sample_windows,
     validated_ranges,
 )
-from steadyslide.io.manifests.entry import Entry
+from steadyslide.io.manifests.entry import Entry, by_section
 from steadyslide.models.base import Model
 from steadyslide.settings.params import Params
 from steadyslide.tasks import task_of
@@ -74,7 +77,9 @@ class Evaluator:
         tuned = task.tuned(tuned, lambda: self._raw_histogram(tuned), self.params.evaluate)
         val = self.score(tuned, "val", profiles=profiles)
         ranges = validated_ranges([one for name in _domains_held(val) for one in profiles[name]])
-        model = replace(trained, card=tuned.card).with_card(validated_ranges=ranges)
+        score = number(val.where(lambda case: not case.stress).value(task.result_metric))
+        model = replace(trained, card=tuned.card)
+        model = model.with_card(validated_ranges=ranges, validation=self._scorer.validation(score))
         return model, Scores(task, [*val.rows, *self.score(model, "test", examples=examples).rows])
 
     def score(
@@ -92,7 +97,7 @@ class Evaluator:
             with self._scorer.opened(entry, model) as (clean, truth):
                 tally = self._scorer.tally(clean, truth, True, gallery)
                 if model.card.validated_ranges:
-                    tally.totals.update(warned=int(bool(out_of_domain(clean))), examined=1)
+                    tally.totals.update(warned=int(bool(assess(clean)[0])), examined=1)
                 rows, predictors = [SlideScore.of(case, tally)], [clean]
                 for stress, severity, how in self._simulations(entry, split) if stressed else ():
                     predictors.append(simulated(clean, how))
@@ -102,7 +107,7 @@ class Evaluator:
                     )
                 for row, one in zip(rows, predictors, strict=True):
                     if profiles is not None:
-                        profiles[row.case.domain].append(profile(one.slide, sample_windows(one)))
+                        profiles[row.case.domain].append(profile(one))
             if gallery and examples:
                 gallery.save(example_folder(examples, entry.name))
             return rows
@@ -110,6 +115,19 @@ class Evaluator:
         return Scores(
             task_of(model.card), [row for rows in self._each(split, score) for row in rows]
         )
+
+    def compare_rescans(self, model: Model, alignments: Mapping[str, Alignment]) -> list[Overlap]:
+        sections = (
+            one for one in by_section(self.entries) if len(one) > 1 and one[0].split != "train"
+        )
+        entries = [
+            replace(scan, annotation=None, label=None) for scans in sections for scan in scans
+        ]
+        (evidence,) = gather_evidence(entries, [model], alignments=alignments)
+        if errors := [slide.error for slide in evidence.slides if slide.error]:
+            raise CheckError(errors[0])
+        overlaps = (slide.overlap for slide in evidence.slides if slide.overlap)
+        return [one._replace(seed=self.seed, fold=self.fold) for one in overlaps]
 
     def _raw_histogram(self, model: Model) -> Counts:
         def histogram(entry: Entry) -> Counts:

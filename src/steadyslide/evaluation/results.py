@@ -77,6 +77,26 @@ class DomainResult(Metrics, frozen=True):
 Domains = dict[str, DomainResult]
 
 
+class Agreement(Result, frozen=True):
+    """A domain against its reference. What would divide by nothing is None."""
+
+    dice: float | None
+    area_change: float | None
+    count_change: float | None
+    references: list[str]
+    sections: int
+    reference_share: float | None  # of the tissue that is the target
+    share: float | None
+    reference_area_mm2: float | None
+    area_mm2: float | None
+    reference_count: int | None
+    count: int | None
+
+    def headline(self) -> dict[str, Any]:
+        keys = {"dice", "area_change", "count_change", "share", "reference_share"}
+        return self.model_dump(include=keys, exclude_none=True)
+
+
 class CrossValidation(Result, frozen=True):
     pooled: DomainResult
     folds: Domains
@@ -86,6 +106,8 @@ class Evaluation(Result, frozen=True):
     val_worst: float
     val: Domains
     test: Domains
+    val_agreement: dict[str, Agreement] = {}  # of rescans, by domain
+    test_agreement: dict[str, Agreement] = {}
     cross_validation: CrossValidation | None = Field(None, exclude_if=lambda one: one is None)
 
     def groups(self) -> Iterator[tuple[str, str, DomainResult]]:

@@ -58,6 +58,22 @@ class SlideScore(NamedTuple):
         return cls(case, tally.confusion, bins, tally.histograms.flat[bins], dict(tally.totals))
 
 
+class Overlap(NamedTuple):
+    """What a model found where a rescan and its reference overlap."""
+
+    slide: str
+    reference: str
+    domain: str
+    reference_domain: str
+    split: str | None
+    confusion: list[list[int]]  # cells, with the reference's class by row
+    counts: list[list[int]] | None  # detections of each target: the reference's, then its own
+    tissue_cells: int
+    cell_mm2: float | None
+    seed: int = 0
+    fold: int = 0
+
+
 @dataclass(frozen=True)
 class Estimate:
     value: Any
@@ -87,12 +103,17 @@ def number(value: Any) -> Any:
 class Scores:
     task: Task
     rows: Sequence[SlideScore]
+    overlaps: Sequence[Overlap] = ()  # of rescans; a part of the scores has none
 
     def __len__(self) -> int:
         return len(self.rows)
 
     def where(self, wanted: Callable[[Case], bool]) -> "Scores":
         return Scores(self.task, [row for row in self.rows if wanted(row.case)])
+
+    def of_seed(self, seed: int) -> "Scores":
+        overlaps = [one for one in self.overlaps if one.seed == seed]
+        return Scores(self.task, self.where(lambda case: case.seed == seed).rows, overlaps)
 
     def grouped(self, key: Callable[[Case], K]) -> dict[K, "Scores"]:
         groups = defaultdict(list)
@@ -187,18 +208,19 @@ class Scores:
             np.array([*map(len, bins)]),
         )
         with drafting(path) as draft:
-            np.savez_compressed(draft, json.dumps([cases, totals]).encode(), *arrays)
+            np.savez_compressed(draft, json.dumps([cases, totals, self.overlaps]).encode(), *arrays)
 
     @classmethod
     def load(cls, task: Task, paths: Iterable[Path]) -> "Scores":
-        rows: list[SlideScore] = []
+        rows, overlaps = list[SlideScore](), list[Overlap]()
         for path in paths:
             with np.load(path) as stored:
                 text, confusions, bins, counts, lengths = stored.values()
-            cases, totals = json.loads(text.item())
+            cases, totals, own = json.loads(text.item())
             bins, counts = (np.split(one, lengths.cumsum()[:-1]) for one in (bins, counts))
             rows += map(SlideScore, map(Case._make, cases), confusions, bins, counts, totals)
-        return cls(task, rows)
+            overlaps += map(Overlap._make, own)
+        return cls(task, rows, overlaps)
 
 
 def _draws(rng: np.random.Generator, count: int, resamples: int) -> Values:

@@ -1,5 +1,6 @@
 """Scoring a model on one slide, by the very code that `segment` runs."""
 
+from collections import defaultdict
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -19,7 +20,9 @@ from steadyslide.settings.data import TileSettings
 from steadyslide.settings.labels import LabelSettings
 from steadyslide.tasks import task_of
 from steadyslide.tasks.prediction import Prediction, Predictor
-from steadyslide.tasks.scoring import Tally
+from steadyslide.tasks.scoring import Accumulator, Tally
+from steadyslide.models.card import ModelCard, Validation
+from steadyslide.settings.evaluation import EvaluateSettings
 
 
 @dataclass(frozen=True)
@@ -28,32 +31,67 @@ class Scorer:
     tile: TileSettings
     match_um: float
 
+    @classmethod
+    def of(cls, card: ModelCard, labels: LabelSettings | None = None) -> "Scorer":
+        """Score as the model was validated, as far as its card says how."""
+        how, (_, *names) = card.validation, card.classes
+        meant: dict[object, list[str | int]] = defaultdict(list)
+        for name, meaning in how.labels.items() if how else ():
+            meant[meaning].append(name)
+        fields = {key: meant[key] for key in ("other", "unlabelled", "reviewed", "ignore")}
+        classes = {name: meant[number] for number, name in enumerate(names, 1)}
+        own = LabelSettings.model_validate(
+            fields | {"classes": classes, "sparse": bool(how and how.sparse)}
+        )
+        tile = TileSettings.model_construct(
+            mpp=card.mpp, partly_covered=how.partly_covered if how else "ignore"
+        )
+        return cls(labels or own, tile, how.match_um if how else EvaluateSettings().match_um)
+
+    def validation(self, score: float | None) -> Validation:
+        return Validation(
+            score=score,
+            labels=dict(self.labels.meanings()),
+            sparse=self.labels.sparse,
+            partly_covered=self.tile.partly_covered,
+            match_um=self.match_um,
+        )
+
     @contextmanager
     def opened(self, entry: Entry, model: Model) -> Iterator[tuple[Predictor, Labels]]:
         with open_slide(entry.slide, entry.mpp) as slide:
-            tissue = find_tissue(slide)
-            source = LabelSource(
-                slide, self.labels, entry.annotation, entry.label, tissue, self.tile
-            )
-            yield (
-                Predictor(slide, tissue, model, slide.grid(model.card.mpp)),
-                task_of(model.card).labels(source),
-            )
+            predictor = Predictor(slide, find_tissue(slide), model, slide.grid(model.card.mpp))
+            yield predictor, self.truth(entry, predictor)
+
+    def truth(self, entry: Entry, predictor: Predictor) -> Labels:
+        slide, tissue = predictor.slide, predictor.tissue
+        return predictor.task.labels(
+            LabelSource(slide, self.labels, entry.annotation, entry.label, tissue, self.tile)
+        )
+
+    def accumulator(
+        self, predictor: Predictor, truth: Labels, in_detail: bool = True
+    ) -> Accumulator:
+        return predictor.task.accumulator(predictor, truth, self.tile, self.match_um, in_detail)
 
     def tally(
         self, predictor: Predictor, truth: Labels, in_detail: bool, gallery: Gallery | None = None
     ) -> Tally:
-        accumulator = predictor.task.accumulator(
-            predictor, truth, self.tile, self.match_um, in_detail
-        )
-        for block in predictor.blocks():
-            prediction, labels = predictor.predict(block), accumulator.labels(block)
-            labels[predictor.slide.unreadable_on(predictor.cells, block)] = UNLABELLED
-            accumulator.add(prediction, labels)
-            accumulator.tally.totals.update(_glass_counts(predictor, prediction, labels))
+        accumulator = self.accumulator(predictor, truth, in_detail)
+        for prediction in map(predictor.predict, predictor.blocks()):
+            labels = add_block(accumulator, prediction)
             if gallery:
                 gallery.consider(predictor, truth, prediction, labels)
         return accumulator.finish()
+
+
+def add_block(accumulator: Accumulator, prediction: Prediction) -> Pixels:
+    """Return the labels that it was scored against."""
+    predictor, labels = accumulator.predictor, accumulator.labels(prediction.block)
+    labels[predictor.slide.unreadable_on(predictor.cells, prediction.block)] = UNLABELLED
+    accumulator.add(prediction, labels)
+    accumulator.tally.totals.update(_glass_counts(predictor, prediction, labels))
+    return labels
 
 
 def simulated(clean: Predictor, simulation: Simulation) -> Predictor:

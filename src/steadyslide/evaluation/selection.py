@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from statistics import fmean
 from typing import Any
 
+from steadyslide.evaluation.agreement import agreement_by
 from steadyslide.evaluation.results import Metrics, cross_validation, domain_results
 from steadyslide.evaluation.scores import Scores
 from steadyslide.settings.evaluation import EvaluateSettings
@@ -37,11 +38,20 @@ class Criterion:
         # Where no domain holds every class, they may do so together.
         return round(min(by_domain or self._means(val.grouped(lambda c: (c.stress,))) or [0]), 6)
 
+    def rank(self, scores: Scores) -> float:
+        """Rescans count as much as labels, so that neither can be given up for the other."""
+        first = min(row.case.fold for row in scores.rows)
+        val = (one for one in scores.overlaps if (one.split, one.fold) == ("val", first))
+        # Each set of scanners counts once, however many domains it has.
+        by_reference = agreement_by(val, lambda one: one.reference_domain).values()
+        dice = [found.dice or 0 for found in by_reference]
+        return (self.worst(scores) + fmean(dice)) / 2 if dice else self.worst(scores)
+
     def choose(self, scores: Mapping[str, Scores]) -> tuple[str, int]:
         """Return the run that is best over its seeds, and its best seed."""
-        run = max(scores, key=lambda name: self.worst(scores[name]))
-        seeds = scores[run].grouped(lambda case: case.seed)
-        return run, max(seeds, key=lambda seed: self.worst(seeds[seed]))
+        run = max(scores, key=lambda name: self.rank(scores[name]))
+        seeds = sorted({row.case.seed for row in scores[run].rows})
+        return run, max(seeds, key=lambda seed: self.rank(scores[run].of_seed(seed)))
 
     def summary(self, scores: Scores, has_folds: bool = False) -> dict[str, Any]:
         """Return the fields of an `Evaluation`."""
@@ -49,6 +59,8 @@ class Criterion:
             "val_worst": self.worst(scores),
             "val": domain_results(scores, "val"),
             "test": domain_results(scores, "test"),
+            "val_agreement": agreement_by(one for one in scores.overlaps if one.split == "val"),
+            "test_agreement": agreement_by(one for one in scores.overlaps if one.split == "test"),
             "cross_validation": cross_validation(scores) if has_folds else None,
         }
 

@@ -6,6 +6,7 @@ import cv2
 import numpy as np
 
 from steadyslide.core.geometry import Box, Pixels
+from steadyslide.models.steadiness import Steadiness, measure_steadiness
 from steadyslide.io.slides.slide import Slide
 from steadyslide.models.base import Model
 from steadyslide.tasks.prediction import Predictor
@@ -17,7 +18,8 @@ _MIN_SIDE = 128
 _MARGIN = 0.1  # of a statistic's range in validation
 _MPP_FACTOR = 3  # beyond the validated pixel sizes; 20× against 40× is no cause for doubt
 _USUAL_SCAN_MPP = 0.5  # a model that was validated on reduced images is still meant for scans
-_MAX_FLIPPED = 0.25
+_LEAST_STEADINESS = 0.85  # Dice; a model whose validation slides had less gets their limit
+_STEADINESS_MARGIN = 0.05
 _CHECK_MPP = "check its µm/px"
 _REASONS = {
     "brightness": ("it is much darker", "it is much paler"),
@@ -56,7 +58,13 @@ def sample_windows(predictor: Predictor) -> list[Pixels]:
     return windows
 
 
-def profile(slide: Slide, windows: Sequence[Pixels]) -> Profile:
+def profile(predictor: Predictor) -> Profile:
+    windows = sample_windows(predictor)
+    steadiness = measure_steadiness(predictor.model, windows).dice
+    return _appearance(predictor.slide, windows) | {"steadiness": [steadiness]}
+
+
+def _appearance(slide: Slide, windows: Sequence[Pixels]) -> Profile:
     statistics = [_statistics(window) for window in windows]
     measured = {name: [values[name] for values in statistics] for name in _REASONS}
     return measured | {"mpp": [max(slide.mpp)] if slide.mpp else []}
@@ -70,15 +78,20 @@ def validated_ranges(profiles: Sequence[Profile]) -> dict[str, list[float]]:
     }
 
 
-def out_of_domain(predictor: Predictor) -> str | None:
+def assess(predictor: Predictor) -> tuple[str | None, Steadiness]:
     """Return why the model's result on this slide should be doubted, if it should."""
+    windows = sample_windows(predictor)
+    steadiness = measure_steadiness(predictor.model, windows)
+    return _warning(predictor, windows, steadiness), steadiness
+
+
+def _warning(predictor: Predictor, windows: Sequence[Pixels], steadiness: Steadiness) -> str | None:
     if predictor.slide.fluorescence:
         return f"This is not a brightfield slide: {predictor.slide.fluorescence}"
-    windows = sample_windows(predictor)
     if not windows:
         return "No tissue was found."
     unlike = []
-    for name, values in profile(predictor.slide, windows).items():
+    for name, values in _appearance(predictor.slide, windows).items():
         if not values:
             continue
         low, high = predictor.card.validated_ranges.get(name, (-np.inf, np.inf))
@@ -91,8 +104,12 @@ def out_of_domain(predictor: Predictor) -> str | None:
             unlike.append(_REASONS[name][int(typical > high)])
     if unlike:
         return f"The slide is unlike those that the model was validated on: {'; '.join(unlike)}."
-    if (flipped := _flipped_share(predictor.model, windows)) > _MAX_FLIPPED:
-        return f"A mild change of tone and focus flips {flipped:.0%} of the prediction."
+    usual, _ = predictor.card.validated_ranges.get("steadiness", (1, 1))
+    if steadiness.dice < min(_LEAST_STEADINESS, usual - _STEADINESS_MARGIN):
+        return (
+            "The result is not steady: after a mild change of stain, focus or orientation, it "
+            f"agrees with itself at a Dice of only {steadiness.dice:.2f}."
+        )
     return None
 
 
@@ -110,15 +127,3 @@ def _statistics(window: Pixels) -> dict[str, float]:
         "fine_detail": float(energy[0] - energy[2]),
         "coarse_detail": float(energy[4] + energy[3] - 2 * energy[2]) / 2,
     }
-
-
-def _flipped_share(model: Model, windows: Sequence[Pixels]) -> float:
-    side = model.card.window.size
-    tone = (255 * np.linspace(0, 1, 256) ** 0.85).round().astype(np.uint8)
-    clean = [window[:side, :side] for window in windows]
-    changed = [cv2.GaussianBlur(cv2.LUT(window, tone), (3, 3), 0.5) for window in clean]
-    logits = model.logits(np.stack([*clean, *changed])) - model.card.threshold_logit
-    before, after = np.split(np.pad(logits, ((0, 0), (0, 0), (0, 0), (1, 0))), 2)  # `other` is 0
-    # Cells that merely wobble across the threshold say nothing.
-    moved = np.abs(before - after).max(-1) > 0.5
-    return float(np.mean((before.argmax(-1) != after.argmax(-1)) & moved))

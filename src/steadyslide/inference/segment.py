@@ -1,6 +1,7 @@
 """A model's probability and mask over a whole slide, in bounded memory."""
 
 import math
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -11,10 +12,10 @@ from steadyslide.core.progress import progress
 from steadyslide.core.raster import Raster
 from steadyslide.data.labels.base import TARGET, Labels
 from steadyslide.data.tissue.mask import Tissue
-from steadyslide.inference.out_of_domain import out_of_domain
+from steadyslide.inference.out_of_domain import assess
 from steadyslide.io.slides.slide import Slide
 from steadyslide.models.base import Model
-from steadyslide.tasks.prediction import Predictor, Records
+from steadyslide.tasks.prediction import Prediction, Predictor, Records
 from steadyslide.tasks.segmentation import Segmentation, mask_values
 
 _ONE_THREADS_SIDE = 768
@@ -26,17 +27,21 @@ def segment_slide(
     model: Model,
     roi: Labels | None = None,
     block_side: int | None = None,
+    observe: Callable[[Prediction], None] | None = None,
 ) -> Segmentation:
+    """`observe` is shown every block, row by row."""
     card, values = model.card, mask_values(model.card)
     predictor = Predictor(slide, tissue, model, slide.grid(card.mpp))
     cell = predictor.task.map_cell(card)
     grid, repeat = predictor.grid.coarsened(cell), card.window.cell // cell
 
-    def draw(block: Box) -> tuple[Box, tuple[Pixels, Records] | None]:
+    def draw(block: Box) -> tuple[Box, tuple[Pixels, Records, Prediction] | None]:
         """Return the block's place on the map, its probability, class and tissue, and records."""
         place = block.refined(repeat).clipped(grid.box)
         wanted = roi.window(grid, place) == TARGET if roi else None
-        if (wanted is not None and not wanted.any()) or not predictor.may_hold_tissue(block):
+        if (wanted is not None and not wanted.any()) or not (
+            observe or predictor.may_hold_tissue(block)
+        ):
             return place, None
         result = predictor.predict(block)
         layers = np.stack([result.probability(), result.classes * values[1], result.tissue])
@@ -45,7 +50,7 @@ def segment_slide(
         if wanted is not None:
             layers *= wanted
         inside = roi.window(predictor.cells, block) == TARGET if roi else result.tissue
-        return place, (layers, predictor.task.records(predictor, result, inside))
+        return place, (layers, predictor.task.records(predictor, result, inside), result)
 
     probability, mask = Raster(grid), Raster(grid)
     tissue_cells, class_cells, found = 0, np.zeros(len(values), np.int64), []
@@ -59,6 +64,8 @@ def segment_slide(
                 tissue_cells += int(np.count_nonzero(layers[2]))
                 class_cells[1:] += [np.count_nonzero(layers[1] == value) for value in values[1:]]
                 found.append(drawn[1])
+                if observe:
+                    observe(drawn[2])
             advance()
     records = np.concatenate(found) if found else np.empty((0, 4))
     return Segmentation(
@@ -70,7 +77,7 @@ def segment_slide(
         tissue_cells,
         class_cells,
         records[np.lexsort(records.T[:2])],
-        out_of_domain(predictor),
+        *assess(predictor),
     )
 
 

@@ -46,17 +46,26 @@ class Bundle(Model):
 
     @property
     def provider(self) -> str:
-        return str(_session(self.graph).get_providers()[0])
+        return str(open_session(self.graph).get_providers()[0])
 
     def raw_logits(self, images: Pixels) -> Floats:
-        session = _session(self.graph)
         turns = range(4 if self.card.post_processing.rotations else 1)
         total: Any = 0
         for turn in turns:
-            turned = np.ascontiguousarray(np.rot90(images, turn, (1, 2)))
-            (output,) = session.run(None, {session.get_inputs()[0].name: turned})
+            output = self._run(np.ascontiguousarray(np.rot90(images, turn, (1, 2))))
             total = total + np.rot90(output, -turn, (1, 2))
         return np.asarray(total / len(turns))
+
+    def _run(self, images: Pixels) -> Floats:
+        session, window = open_session(self.graph), self.card.window
+        if not window.fixed:
+            return run_in_batches(session, images)
+        side = window.size
+        ys, xs = (range(0, length - side + 1, window.align) for length in images.shape[1:3])
+        parts = ([images[:, y : y + side, x : x + side].copy() for x in xs] for y in ys)
+        return np.hstack(
+            [np.dstack([run_in_batches(session, one) for one in row]) for row in parts]
+        )
 
     def save(self, folder: Path) -> None:
         with drafting(folder / GRAPH) as draft:
@@ -104,8 +113,8 @@ def _parse_card(path: Path, content: bytes) -> ModelCard:
                 f"release's {FORMAT_VERSION}. Upgrade Steadyslide."
             )
         card = ModelCard.model_validate(fields)
-        later = ABSENT_IN_VERSION.get(card.format_version, ())
-        if not (missing := [key for key in _missing_keys(card) if key not in later]):
+        whole = card.model_dump(exclude=ABSENT_IN_VERSION.get(card.format_version))
+        if not (missing := _missing_keys(whole, fields)):
             return card
         cause = f"it lacks {', '.join(missing)}"
     except ValidationError as error:
@@ -118,14 +127,27 @@ def _parse_card(path: Path, content: bytes) -> ModelCard:
     raise BundleError(f"{path} is damaged ({cause}). Copy the bundle again.")
 
 
-def _missing_keys(part: BaseModel) -> list[str]:
+def _missing_keys(whole: dict[str, Any], stored: dict[str, Any]) -> list[str]:
     """A default in place of a lost threshold or calibration would change results silently."""
-    inner = [key for _, one in part if isinstance(one, BaseModel) for key in _missing_keys(one)]
-    return sorted(type(part).model_fields.keys() - part.model_fields_set) or inner
+    parts = (name for name, part in whole.items() if isinstance(part, dict))
+    lost = sorted(whole.keys() - stored.keys())
+    return lost or [key for name in parts for key in _missing_keys(whole[name], stored[name])]
+
+
+def run_in_batches(session: Any, images: Pixels, output: str | None = None) -> Floats:
+    """An imported graph may take only batches of one size."""
+    rgb, wanted = session.get_inputs()[0], [output or session.get_outputs()[0].name]
+    if not isinstance(size := rgb.shape[0], int):
+        return np.asarray(session.run(wanted, {rgb.name: images})[0])
+    filled = np.pad(images, [(0, -len(images) % size), (0, 0), (0, 0), (0, 0)])
+    batches = np.split(filled, len(filled) // size)
+    return np.concatenate([session.run(wanted, {rgb.name: one})[0] for one in batches])[
+        : len(images)
+    ]
 
 
 @lru_cache(maxsize=2)
-def _session(graph: bytes) -> Any:
+def open_session(graph: bytes) -> Any:
     import onnxruntime
 
     options = onnxruntime.SessionOptions()

@@ -5,7 +5,7 @@ This is a stored format, so it shares no class with the settings, which are free
 
 import math
 from collections.abc import Iterable
-from typing import Literal, Self
+from typing import Any, Literal, Self
 
 from pydantic import BaseModel, ConfigDict, Field, model_validator
 
@@ -13,7 +13,9 @@ from steadyslide.core.geometry import Microns, MicronsPerPx, ModelPx, Resolution
 from steadyslide.data.patches.layout import Layout
 
 FORMAT_VERSION = 3
-ABSENT_IN_VERSION = {2: {"seen_slides"}}
+ABSENT_IN_VERSION: dict[int, Any] = {
+    2: {"window": {"fixed"}, "seen_slides": True, "validation": True}
+}
 _HASH_DIGITS = 16
 
 
@@ -30,6 +32,7 @@ class Window(Stored):
     halo: int = Field(ge=0, le=2048)  # how far the receptive field reaches
     margin: int = Field(default=0, ge=0, le=2048)  # the rim of an input that has no output
     block: int = Field(default=1536, ge=16, le=8192)  # how much of a slide to predict at once
+    fixed: bool = False  # the graph takes only `size`, so larger inputs are cut into windows
 
     @model_validator(mode="after")
     def _cells_fit(self) -> Self:
@@ -39,9 +42,8 @@ class Window(Stored):
 
     @classmethod
     def of(cls, layout: Layout) -> Self:
-        return cls(
-            size=layout.side, **{k: getattr(layout, k) for k in cls.model_fields if k != "size"}
-        )
+        keys = "cell", "align", "halo", "margin", "block"
+        return cls(size=layout.side, **{key: getattr(layout, key) for key in keys})
 
 
 class Background(Stored):
@@ -78,6 +80,28 @@ class TrainingData(Stored):
     domains: list[str] = []
 
 
+class SeenSlides(Stored):
+    """Content hashes. Those of the model that it started from count as its own."""
+
+    trained: list[str]
+    tuned: list[str]  # they chose its epoch and threshold
+    complete: bool = True  # False if it started from a model that has no such record
+
+    @property
+    def hashes(self) -> list[str]:
+        return [*self.trained, *self.tuned]
+
+
+class Validation(Stored):
+    """How it scored on validation, and how to score it in the same way."""
+
+    score: float | None  # its task's result metric
+    labels: dict[str, int | str]  # each name, value or colour: a class number, or another meaning
+    sparse: bool
+    partly_covered: Literal["ignore", "other"]
+    match_um: float
+
+
 class ModelCard(Stored):
     format_version: int = FORMAT_VERSION
     name: str
@@ -97,8 +121,8 @@ class ModelCard(Stored):
     run: str | None = None
     seed: int | None = None
     run_id: str | None = None
-    # Content hashes of the slides that trained or tuned it; None where that isn't known.
-    seen_slides: list[str] | None = None
+    seen_slides: SeenSlides | None = None
+    validation: Validation | None = None
 
     @property
     def resolution(self) -> Resolution:

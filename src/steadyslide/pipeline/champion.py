@@ -55,10 +55,11 @@ class Challenge:
         return Finding("Same meaning", False, detail)
 
     def _record(self) -> Finding:
-        if self.champion.bundle.card.seen_slides is None:
+        records = self.champion.bundle.card.seen_slides, self.candidate.card.seen_slides
+        if not all(record and record.complete for record in records):
             detail = (
-                f"Version {self.champion.version} has no record of its training slides, so the "
-                "comparison is unchecked: it may have trained on these test slides."
+                f"Version {self.champion.version}, or a model that either started from, has no record "
+                "of its training slides. It may have trained on these test slides."
             )
             return Finding("Unseen slides", True, detail, "the comparison is unchecked")
         tested = {case.slide for case, *_ in self.scores.rows if case.split == "test"}
@@ -115,7 +116,7 @@ class Challenge:
             read_listing(self.project.tiles),
             (self.champion.bundle.card, self.candidate.card),
         )
-        hashes = {one for card in cards for one in card.seen_slides or ()}
+        hashes = {one for card in cards if card.seen_slides for one in card.seen_slides.hashes}
         seen = {
             slide.patient for slide in slides if hashes.intersection(short_hashes(slide.hashes))
         }

@@ -15,6 +15,7 @@ from steadyslide.tracking.gate import (
     check_classes,
     check_collapses,
     check_floors,
+    check_rescans,
     check_results,
 )
 from steadyslide.tracking.runs import TrainingRecord, finished_run, log_evaluation
@@ -66,12 +67,17 @@ def _judge(project: Project, bundle: Bundle, restore: bool) -> Verdict:
     )
     is_own = result.model == bundle.digest == project.read(project.metrics)["model"]
     is_checked, test = project.read(project.checks)["passed"], result.test
+    # A domain without labels is gated on agreement, even if it has a floor.
+    unlabelled = result.test_agreement.keys() - test.keys()
+    floors = {name: floor for name, floor in settings.floors.items() if name not in unlabelled}
+    settings = settings.model_copy(update={"floors": floors})
     findings = [
         Finding("Up to date", True),
         Finding("Data checks", is_checked, "" if is_checked else f"See {project.checks}."),
         Finding("Own metrics", is_own, "" if is_own else "They belong to another model."),
         *check_floors(settings, test, project.task.metrics[0]),
         *check_results(settings, test, project.task.result_metric),
+        *check_rescans(settings, result.test_agreement),
         check_classes(test, card.classes),
         *_against_registry(project, bundle, test, restore),
     ]

@@ -12,7 +12,8 @@ from matplotlib.axes import Axes
 
 from steadyslide.core.drawing import class_colour
 from steadyslide.core.metrics import TITLES
-from steadyslide.core.pages import data_uri, page_templates
+from steadyslide.core.pages import data_uri
+from steadyslide.report.trust import Trust, templates
 from steadyslide.data.splits.assignment import SPLITS
 from steadyslide.data.tiles.cohort import TiledSlide
 from steadyslide.evaluation.examples import FIELD, example_folder
@@ -57,14 +58,14 @@ class Study:
         return real_domains(self.comparison.chosen.test)
 
 
-def render_report(study: Study) -> str:
+def render_report(study: Study, trust: Trust) -> str:
     return (
-        page_templates("steadyslide.report")
+        templates()
         .get_template("report.html")
         .render(
             study=study,
             verdict=verdict(study.comparison, study.task),
-            titles=TITLES,
+            trust=trust,
             simulated=list(moderate_domains(study.comparison.chosen.test)),
             colours=[f"rgb{class_colour(n)}" for n in range(len(study.card.classes))],
             is_synthetic="synthetic" in " ".join([study.card.name, *study.domains]).casefold(),
@@ -177,10 +178,8 @@ def _accounts(slides: Sequence[TiledSlide], fold: int) -> Iterator[dict[str, Any
     for (number, is_unlabelled, domain), group in groupby(sorted(slides, key=place), place):
         members, split = list(group), SPLITS[number]
         if is_unlabelled:
-            split = (
-                "train, unlabelled"
-                if split == "train"
-                else f"unused (unlabelled, of {split} patients)"
+            split += (
+                ", unlabelled" if split == "train" else ", unlabelled: only rescans are compared"
             )
         yield {
             "split": split,

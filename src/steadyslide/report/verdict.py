@@ -16,9 +16,10 @@ from steadyslide.tasks.base import Task
 
 def verdict(comparison: Comparison, task: Task) -> list[str]:
     runs, best, chosen = comparison.runs, comparison.best, comparison.chosen
+    by = f"{TITLES[comparison.selected_by]} in its worst validation domain ({chosen.val_worst:.3f})"
+    by += " and agreement on validation's rescans, together" * bool(chosen.val_agreement)
     sentences = [
-        f"The run “{best}” was chosen, for the best {TITLES[comparison.selected_by]} in its "
-        f"worst validation domain ({chosen.val_worst:.3f}). {_reached(chosen, task.metrics)}"
+        f"The run “{best}” was chosen, for the best {by}. {_reached(chosen, task.metrics)}"
     ]
     if collapsed := collapses(chosen.test, task.result_metric):
         falls = "; ".join(f"{d}, from {a:.3f} to {b:.3f}" for d, (a, b) in collapsed.items())

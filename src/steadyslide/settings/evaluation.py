@@ -5,6 +5,7 @@ from typing import Annotated, Literal
 from pydantic import Field
 
 from steadyslide.settings.base import Settings
+from steadyslide.settings.checking import Bounds
 
 Stress = Literal["defocus", "scanner", "stain"]
 
@@ -100,6 +101,11 @@ class AmountGate(Settings):
     )
 
 
+class RescanGate(Settings):
+    blocks: Literal["fails", "doubtful"] = "fails"  # the mildest verdict that stops a release
+    domains: list[str] | None = None  # None is every test domain that has rescans
+
+
 class GateSettings(Settings):
     floors: Floors = Field(
         default={},
@@ -114,5 +120,7 @@ class GateSettings(Settings):
         le=1,
         description="Largest loss of that score against the champion in a gated domain.",
     )
+    rescans: RescanGate = RescanGate()
+    bounds: Bounds = Bounds()
     result: ResultGate = ResultGate()
     amount: AmountGate = AmountGate()

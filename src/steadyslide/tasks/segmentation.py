@@ -15,6 +15,7 @@ from steadyslide.data.labels.base import TARGET
 from steadyslide.io.annotations.shapes import Shape
 from steadyslide.io.results.summary import Amount
 from steadyslide.models.card import ModelCard
+from steadyslide.models.steadiness import Steadiness
 from steadyslide.tasks.prediction import Records
 
 
@@ -35,6 +36,7 @@ class Segmentation:
     class_cells: NDArray[np.int64]  # by class
     records: Records  # sorted by their second column, then their first
     out_of_domain: str | None
+    steadiness: Steadiness
 
     @property
     def grid(self) -> Grid:

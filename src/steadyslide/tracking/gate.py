@@ -7,11 +7,14 @@ import numpy as np
 from steadyslide.core.metrics import TITLES
 from steadyslide.evaluation.results import DomainResult, Domains, Metrics, collapses, real_domains
 from steadyslide.evaluation.scores import MIN_PATIENTS, Estimate
+from steadyslide.evaluation.results import Agreement
+from steadyslide.evaluation.verdicts import by_rescans
 from steadyslide.settings.evaluation import GateSettings
 from steadyslide.tasks.base import Task
 from steadyslide.tracking.verdict import Finding
 
 EVERY_REAL_DOMAIN = "*"
+_UNSURE = "it is not shown to hold on every scanner"
 
 
 def gated_domains(settings: GateSettings, test: Domains) -> list[str]:
@@ -39,6 +42,20 @@ def check_results(settings: GateSettings, test: Domains, metric: str) -> Iterato
             yield Finding(f"{TITLES[metric]} in {domain}", value > trivial, detail)
         if domain in test:
             yield _amount(settings, domain, test[domain])
+
+
+def check_rescans(settings: GateSettings, found: Mapping[str, Agreement]) -> Iterator[Finding]:
+    rules = settings.rescans
+    for domain in found if rules.domains is None else rules.domains:
+        check = f"Agreement in {domain}"
+        if domain not in found:
+            yield Finding(
+                check, False, f"No rescan of it tests; only of {', '.join(found) or 'none'}."
+            )
+            continue
+        word, reason = by_rescans(found[domain], settings.bounds)
+        passed = word == "holds" or (word != "fails" and rules.blocks == "fails")
+        yield Finding(check, passed, f"{word}: {reason}", "" if word == "holds" else _UNSURE)
 
 
 def check_classes(test: Domains, classes: Sequence[str]) -> Finding:

@@ -108,10 +108,13 @@ def log_evaluation(
     """Log one seed's metrics, and files by the artifact folder that they go in."""
     values = {"threshold": result.threshold, "val_worst": result.val_worst}
     for group, domain, scores in result.groups():
-        name = re.sub(r"[^\w-]+", "-", domain)[:150]
         for metric in _DOMAIN_METRICS[:2] if scores.simulated else _DOMAIN_METRICS:
             if (value := scores[metric].value) is not None:
-                values[f"{group}_{metric}/{name}"] = value
+                values[f"{group}_{metric}/{_as_key(domain)}"] = value
+    for domain, found in result.test_agreement.items():
+        values |= {
+            f"test_{key}/{_as_key(domain)}": value for key, value in found.headline().items()
+        }
     store.client.log_batch(run_id, [Metric(k, v, _now(), 0) for k, v in values.items()])
     for folder, paths in artifacts.items():
         for path in paths:
@@ -179,6 +182,10 @@ def _dotted(params: Mapping[str, Any], prefix: str = "") -> Iterator[tuple[str, 
             yield from _dotted(value, f"{prefix}{name}.")
         else:
             yield prefix + name, value if isinstance(value, str) else json.dumps(value)
+
+
+def _as_key(domain: str) -> str:
+    return re.sub(r"[^\w-]+", "-", domain)[:150]
 
 
 def _this_process() -> str:

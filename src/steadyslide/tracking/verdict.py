@@ -27,7 +27,7 @@ class Verdict:
     def headline(self) -> str:
         if not self.passed:
             return f"{self.model} may not be released"
-        caveats = " and ".join(finding.caveat for finding in self.findings if finding.caveat)
+        caveats = " and ".join({one.caveat: 1 for one in self.findings if one.caveat})
         return f"{self.model} may be released" + (caveats and f", but {caveats}")
 
     def rows(self) -> list[tuple[str, str, str]]:

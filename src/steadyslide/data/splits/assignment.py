@@ -2,12 +2,12 @@
 
 import logging
 from collections import Counter, defaultdict
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import replace
 
 from steadyslide.core.errors import ManifestError, SettingsError, name_some
 from steadyslide.core.files import digest
-from steadyslide.io.manifests.entry import Entry
+from steadyslide.io.manifests.entry import Entry, by_section
 from steadyslide.settings.data import USUAL_TEST_SHARE, SplitSettings
 
 logger = logging.getLogger(__name__)
@@ -49,9 +49,10 @@ def assign(
     _refuse_implied_moves(entries, given, earlier)
     kept = _kept_splits(entries, earlier)
     drawn = _draw(entries, settings, given, kept, folds)
+    drawn |= _draw_rescanned(entries, settings, given.keys() | drawn.keys(), kept, folds)
     places = kept | drawn | {patient: (split,) * folds for patient, split in given.items()}
     # One spelling for each patient, so that nothing downstream takes P1 and p1 for two.
-    names = sorted((entry.patient or entry.name, entry.patient_key) for entry in entries)
+    names = sorted((entry.patient_name, entry.patient_key) for entry in entries)
     spellings = {key: name for name, key in names}
     return [
         replace(
@@ -145,6 +146,48 @@ def _draw(
             newcomers = newcomers[max(places, 0) :]
         fold |= dict.fromkeys(newcomers, "train")
     return {patient: tuple(fold[patient] for fold in drawn) for patient in free}
+
+
+def _draw_rescanned(
+    entries: Sequence[Entry],
+    settings: SplitSettings,
+    placed: Collection[str],
+    kept: Mapping[str, Splits],
+    folds: int,
+) -> dict[str, Splits]:
+    """Return the splits of unlabelled patients with rescans, evenly for each set of domains."""
+    domains = defaultdict(set)
+    for scans in by_section(entries):
+        if len(scans) > 1 and scans[0].patient_key not in placed:
+            domains[scans[0].patient_key] |= {scan.domain for scan in scans}
+    groups = defaultdict(list)
+    for patient in sorted(domains, key=lambda patient: digest(settings.seed, patient)):
+        groups[frozenset(domains[patient])].append(patient)
+    drawn: dict[str, Splits] = {}
+    for patients in groups.values():
+        own = {patient: kept[patient] for patient in patients if patient in kept}
+        for patient in (patient for patient in patients if patient not in kept):
+            own[patient] = _next_place(list(own.values()), len(patients), settings, folds)
+        drawn |= own
+    return drawn
+
+
+def _next_place(taken: list[Splits], count: int, settings: SplitSettings, folds: int) -> Splits:
+    """In every fold one section at least trains; the second tests, and the third validates."""
+    test = USUAL_TEST_SHARE if settings.test is None else settings.test
+    loads = [Counter(splits[fold] for splits in taken) for fold in range(folds)]
+    tests_in = min(range(folds), key=lambda fold: loads[fold]["test"])
+
+    def place(fold: int) -> str:
+        def lacks(split: str, share: float, least_count: int) -> bool:
+            wanted = max(round(share * count), 1) if share and count >= least_count else 0
+            return loads[fold][split] < wanted
+
+        if (fold == tests_in and count > 1) if folds > 1 else lacks("test", test, 2):
+            return "test"
+        return "val" if lacks("val", settings.val, 3) else "train"
+
+    return tuple(map(place, range(folds)))
 
 
 def _interleaved(patients: list[str], labels: Mapping[str, str | None]) -> list[str]:

@@ -2,7 +2,8 @@
 
 import re
 import shutil
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from functools import partial
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -10,15 +11,17 @@ from pydantic import BaseModel, TypeAdapter
 
 from steadyslide.core.errors import SlideError, SteadyslideError
 from steadyslide.core.files import code_digest, digest, drafting, file_digest, write_text
-from steadyslide.core.jobs import run_jobs
+from steadyslide.core.jobs import Item, Result, run_jobs
 from steadyslide.core.progress import progress
 from steadyslide.data.tiles.cutting import FACTS, SlideFacts, Tiling
-from steadyslide.io.manifests.entry import Entry
+from steadyslide.io.manifests.entry import Entry, by_section
+from steadyslide.data.tiles.pairs import PAIR_LISTING, PAIRS, Pair, cut_pair
 from steadyslide.io.slides.files import slide_digest
 
 LISTING = "slides.json"
 _OURS = re.compile(r"[0-9a-f]{20}|\.[0-9a-f]{32}\.part")
 _MAX_LISTED_FAILURES = 10
+_CODE = "core", "io", "data", "tasks"
 
 
 class TiledSlide(BaseModel, frozen=True):
@@ -52,34 +55,40 @@ class Tiler:
     def tile_cohort(self, entries: Sequence[Entry], scheduler: str | None = None) -> int:
         """Bring the folder up to date, and return how many shards are new."""
         before = set(self.folder.glob("*"))
-        tiled, failures = {}, []
-        with progress("Tiling", len(entries)) as advance:
-            for entry, result in run_jobs(self._tile, entries, scheduler):
-                if isinstance(result, str):
-                    failures.append(result)
-                else:
-                    tiled[entry.name] = result
-                advance()
-        if failures:
-            listed = "\n  ".join(sorted(failures)[:_MAX_LISTED_FAILURES])
-            raise SlideError(f"Cannot tile {len(failures)} of {len(entries)} slides:\n  {listed}")
+        tiled = {slide.name: slide for slide in _each("Tiling", self._tile, entries, scheduler)}
+        rescans = [(first, one) for first, *others in by_section(entries) for one in others]
+        keyed = [
+            (*pair, tiled[pair[0].name].sha256 + tiled[pair[1].name].sha256) for pair in rescans
+        ]
+        pairs = sorted(
+            _each("Aligning", self._pair, keyed, scheduler), key=lambda pair: pair.rescan
+        )
         slides = [tiled[name] for name in sorted(tiled)]
+        write_text(self.folder / PAIRS, PAIR_LISTING.dump_json(pairs, indent=1).decode())
         write_text(self.folder / LISTING, _LISTING.dump_json(slides, indent=1).decode())
         current = {self.folder / slide.shard for slide in slides}
-        for stale in set(self.folder.iterdir()) - current:
+        for stale in (
+            set(self.folder.iterdir()) - current - {self.folder / pair.shard for pair in pairs}
+        ):
             if _OURS.fullmatch(stale.name):
                 shutil.rmtree(stale)
         return len(current - before)
 
-    def _tile(self, entry: Entry) -> TiledSlide | str:
-        try:
-            content = slide_digest(entry.slide)
-            shard = self.folder / self._key(entry, content)
-            if not shard.exists():
-                with drafting(shard) as draft:
-                    self.tiling.cut_slide(entry, draft)
-        except SteadyslideError as error:
-            return str(error)
+    def _pair(self, scans: tuple[Entry, Entry, str]) -> Pair:
+        reference, rescan, content = scans
+        sizes = reference.mpp, rescan.mpp, self.tiling.settings.mpp, self.tiling.settings.size
+        shard = self.folder / digest(content, sizes, code_digest(*_CODE))[:20]
+        if not shard.exists():
+            with drafting(shard) as draft:
+                cut_pair(reference, rescan, self.tiling.settings, draft)
+        return Pair(reference=reference.name, rescan=rescan.name, shard=shard.name)
+
+    def _tile(self, entry: Entry) -> TiledSlide:
+        content = slide_digest(entry.slide)
+        shard = self.folder / self._key(entry, content)
+        if not shard.exists():
+            with drafting(shard) as draft:
+                self.tiling.cut_slide(entry, draft)
         return TiledSlide(
             name=entry.name,
             patient=str(entry.patient),
@@ -95,5 +104,29 @@ class Tiler:
         truth = entry.annotation and file_digest(entry.annotation), entry.label
         settings = self.tiling.settings.model_dump(), self.tiling.labels.model_dump()
         task = self.tiling.cutter.__qualname__, self.tiling.read_labels.__qualname__
-        code = code_digest("core", "io", "data", "tasks")
-        return digest(content, truth, task, entry.mpp, settings, code)[:20]
+        return digest(content, truth, task, entry.mpp, settings, code_digest(*_CODE))[:20]
+
+
+def _each(
+    title: str, work: Callable[[Item], Result], items: Sequence[Item], scheduler: str | None
+) -> list[Result]:
+    """Report all failures at once."""
+    results, failures = [], []
+    with progress(title, len(items)) as advance:
+        for _, result in run_jobs(partial(_attempt, work), items, scheduler):
+            if isinstance(result, str):
+                failures.append(result)
+            else:
+                results.append(result)
+            advance()
+    if failures:
+        listed = "\n  ".join(sorted(failures)[:_MAX_LISTED_FAILURES])
+        raise SlideError(f"{title} failed for {len(failures)} of {len(items)} slides:\n  {listed}")
+    return results
+
+
+def _attempt(work: Callable[[Item], Result], item: Item) -> Result | str:
+    try:
+        return work(item)
+    except SteadyslideError as error:
+        return str(error)

@@ -1,8 +1,11 @@
 """One slide of a batch, as a manifest row describes it."""
 
+from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
+
+from steadyslide.settings.labels import name_key
 
 
 @dataclass(frozen=True)
@@ -16,6 +19,7 @@ class Entry:
     split: str | None = None
     mpp: float | None = None  # in place of the file's own
     columns: dict[str, str] = field(default_factory=dict)  # the whole row, to carry along
+    section: str | None = None  # with the patient, it names one piece of glass
     splits: Sequence[str] = ()  # one for each fold, once patients are assigned
 
     def in_fold(self, fold: int) -> "Entry":
@@ -31,4 +35,24 @@ class Entry:
 
     @property
     def patient_key(self) -> str:
-        return (self.patient or self.name).casefold()
+        return self.patient_name.casefold()
+
+    @property
+    def patient_name(self) -> str:
+        return self.patient or (self.section and f"section {self.section}") or self.name
+
+
+def by_section(entries: Sequence[Entry], references: Sequence[str] = ()) -> list[list[Entry]]:
+    """Group the scans of each piece of glass, with its reference first; other rows stand alone.
+
+    The reference is the row in one of these domains, or else the first.
+    """
+    sections = defaultdict[object, list[Entry]](list)
+    for entry in entries:
+        glass = entry.section and (entry.patient_key, name_key(entry.section))
+        sections[glass or entry.slide].append(entry)
+    ranks = {name_key(domain): rank for rank, domain in enumerate(references)}
+    return [
+        sorted(scans, key=lambda scan: ranks.get(name_key(scan.domain or ""), len(ranks)))
+        for scans in sections.values()
+    ]

@@ -16,7 +16,7 @@ from steadyslide.io.manifests.tables import read_table
 from steadyslide.settings.labels import name_key
 
 MANIFEST_NAME = "manifest.csv"
-COLUMNS = ("slide", "annotation", "label", "patient", "domain", "split", "mpp")
+COLUMNS = ("slide", "annotation", "label", "patient", "section", "domain", "split", "mpp")
 
 MANIFEST_SUFFIXES = (".csv", ".tsv", ".txt", ".xlsx", ".xlsm", ".xls")
 SPLIT_NAMES = {
@@ -113,6 +113,7 @@ def _to_entry(row: dict[str, str], finder: PathFinder) -> Entry:
         annotation=finder.find(_to_posix(annotation)) if annotation else None,
         label=name("label"),
         patient=name("patient"),
+        section=name("section") if given("section") else None,
         domain=name("domain"),
         split=SPLIT_NAMES[split.casefold()] if split else None,
         mpp=_to_mpp(mpp) if mpp else None,

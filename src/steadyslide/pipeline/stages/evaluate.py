@@ -1,11 +1,13 @@
 """The stage `evaluate@run`."""
 
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
 
 from steadyslide.core import metrics
 from steadyslide.core.files import write_json
+from steadyslide.data.tiles.pairs import read_alignments
 from steadyslide.evaluation.evaluating import Evaluator
 from steadyslide.evaluation.results import ModelResult, SlideResult, slide_results
 from steadyslide.evaluation.scores import Scores, SlideScore
@@ -25,6 +27,7 @@ def evaluate(project: Project, name: str) -> str:
     params, store = project.params, connect(project.root)
     criterion = Criterion.of(project.task, params.evaluate)
     after = PostProcessing(**dict(params.post_processing_for(name)))
+    alignments = read_alignments(project.tiles)
     lines, rows = [], list[SlideScore]()
     for replicate in project.replicates(name):
         trained, folder = project.trained(replicate), project.evaluated(replicate)
@@ -34,6 +37,7 @@ def evaluate(project: Project, name: str) -> str:
         )
         bundle = load_bundle(trained).with_card(post_processing=after)
         bundle, scores = evaluator.evaluate(bundle, folder / EXAMPLES)
+        scores = replace(scores, overlaps=evaluator.compare_rescans(bundle, alignments))
         result = ModelResult(
             run=name,
             seed=replicate.seed,

@@ -55,6 +55,12 @@ def _headlines(run: Evaluation) -> dict[str, Any]:
     found: dict[str, Any] = {"val_worst": run.val_worst}
     for group, domain, result in run.groups():
         found.setdefault(group, {})[domain] = result.headline()
+    for group, domains in (
+        ("val_agreement", run.val_agreement),
+        ("test_agreement", run.test_agreement),
+    ):
+        if domains:
+            found[group] = {name: one.headline() for name, one in domains.items()}
     if run.cross_validation:
         found["cross_validation"] = run.cross_validation.pooled.headline()
     return found
