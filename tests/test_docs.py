@@ -4,6 +4,7 @@ import json
 import re
 import shutil
 import sys
+from typing import Literal, get_args, get_origin
 
 import pytest
 import typer
@@ -15,6 +16,7 @@ from steadyslide.models.networks import NETWORKS, SEGMENTERS
 from steadyslide.pipeline.scaffold import recipes
 from steadyslide.settings.base import Settings
 from steadyslide.settings.params import Params
+from steadyslide.settings.readouts import StainSettings
 from steadyslide.settings.sampling import Sampler
 from steadyslide.settings.training import RunSettings
 from steadyslide.tasks import all_tasks
@@ -31,21 +33,49 @@ def blocks(name, language):
     return re.findall(rf"```{language}\n(.*?)```", page(name), re.DOTALL)
 
 
-def defaults(kind, prefix=""):
+def documented(section):
+    """Return each key in a section's table of the settings page, with its default and meaning."""
+    text = page("settings.md").split(f"## `{section}`\n")[1].split("\n## ")[0]
+    rows = re.findall(r"^\| `(.+?)` \| `(.+?)` \| (.+) \|$", text, re.MULTILINE)
+    return {key: (default, meaning) for key, default, meaning in rows}
+
+
+def fields(kind, prefix=""):
     for name, field in kind.model_fields.items():
         if isinstance(field.default, Settings):
-            yield from defaults(type(field.default), f"{name}.")
+            yield from fields(type(field.default), f"{name}.")
         else:
-            value = field.default if isinstance(field.default, str) else json.dumps(field.default)
-            yield f"| `{prefix}{name}` | `{value}` |"
+            yield prefix + name, field
 
 
-def test_every_setting_is_listed_with_its_default():
-    sections = [field.default for field in Params.model_fields.values()]
-    kinds = [RunSettings, Sampler, *(type(one) for one in sections if isinstance(one, Settings))]
-    rows = [row for kind in kinds for row in defaults(kind)]
-    assert len(rows) > 50
-    assert [row for row in rows if row not in page("settings.md")] == []
+def choices(annotation):
+    if get_origin(annotation) is Literal:
+        return list(get_args(annotation))
+    return [choice for inner in get_args(annotation) for choice in choices(inner)]
+
+
+SECTIONS = {"runs": RunSettings, "train.samplers": Sampler} | {
+    field.alias or name: type(field.default)
+    for name, field in Params.model_fields.items()
+    if isinstance(field.default, Settings)
+}
+
+
+@pytest.mark.parametrize("section", SECTIONS)
+def test_the_settings_page_has_each_key_with_its_default_and_choices_and_no_other(section):
+    rows, keys = documented(section), dict(fields(SECTIONS[section]))
+    assert {key: default for key, (default, _) in rows.items()} == {
+        key: field.default if isinstance(field.default, str) else json.dumps(field.default)
+        for key, field in keys.items()
+    }
+    for key, field in keys.items():
+        assert [one for one in choices(field.annotation) if f"`{one}`" not in rows[key][1]] == []
+
+
+def test_the_settings_of_stains_are_listed_with_their_defaults():
+    stains = StainSettings.model_fields.items()
+    rows = [f"| `stains.{key}` | `{json.dumps(field.default)}` |" for key, field in stains]
+    assert [row for row in rows if row not in page("measure.md")] == []
 
 
 def test_every_task_and_network_has_its_row():

@@ -1,1 +1,1 @@
-"""params.yaml as frozen pydantic models."""
+"""params.yaml as frozen pydantic models. docs/settings.md says what each key means."""

@@ -2,13 +2,15 @@
 
 from difflib import get_close_matches
 from pathlib import Path
-from typing import Any, Self, TypeVar
+from typing import Annotated, Any, Self, TypeVar
 
-from pydantic import BaseModel, ConfigDict, ValidationError
+from pydantic import BaseModel, ConfigDict, Field, ValidationError
 from ruamel.yaml import YAML
 from ruamel.yaml.error import YAMLError
 
 from steadyslide.core.errors import SettingsError
+
+Share = Annotated[float, Field(ge=0, le=1)]
 
 
 class Settings(BaseModel):
@@ -16,8 +18,12 @@ class Settings(BaseModel):
         frozen=True, strict=True, extra="forbid", allow_inf_nan=False, validate_default=True
     )
 
-    def overridden(self, changes: dict[str, Any]) -> Self:
-        return self.model_validate(self.model_dump() | changes)
+    def overridden(self, changes: dict[str, Any], place: str = "") -> Self:
+        """`place` is where the changes stand, for the error."""
+        try:
+            return self.model_validate(self.model_dump() | changes)
+        except ValidationError as error:
+            raise ValueError(_describe(type(self), error.errors()[0], place)) from error
 
 
 S = TypeVar("S", bound=Settings)
@@ -39,8 +45,8 @@ def load_settings(kind: type[S], path: Path) -> S:
         raise SettingsError(f"Correct these settings in {path}:\n{faults}") from error
 
 
-def _describe(kind: type[Settings], fault: Any) -> str:
-    key = ".".join(map(str, fault["loc"]))
+def _describe(kind: type[Settings], fault: Any, place: str = "") -> str:
+    key = ".".join([place, *map(str, fault["loc"])]).lstrip(".")
     if fault["type"] != "extra_forbidden":
         message = fault["msg"].removeprefix("Value error, ")
         found = "" if isinstance(fault["input"], dict) else f" (found {fault['input']!r})"

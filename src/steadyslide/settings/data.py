@@ -1,74 +1,39 @@
 """How a cohort is split, cut into tiles and checked."""
 
-from typing import Annotated, Literal, Self
+from typing import Annotated, Literal
 
-from pydantic import Field, model_validator
+from pydantic import Field, NonNegativeFloat, NonNegativeInt, PositiveFloat
 
 from steadyslide.core.geometry import MicronsPerPx, Resolution
-from steadyslide.settings.base import Settings
+from steadyslide.settings.base import Settings, Share
 
 USUAL_TEST_SHARE = 0.2
 
 
 class SplitSettings(Settings):
-    seed: int = Field(default=0, ge=0, description="Another seed assigns the patients anew.")
-    val: float = Field(
-        default=0.2, ge=0, lt=1, description="Share of unassigned patients that validate."
-    )
-    test: float | None = Field(
-        default=0.2,
-        ge=0,
-        lt=1,
-        description="Share that test, without folds; null is 0.2, or 0 if the manifest names some.",
-    )
-    only_fold: int | None = Field(
-        default=None, ge=0, description="Run this one fold, counted from 0; null is all."
-    )
+    seed: NonNegativeInt = 0
+    val: float = Field(default=0.2, ge=0, lt=1)
+    test: float | None = Field(default=0.2, ge=0, lt=1)
+    only_fold: NonNegativeInt | None = None
 
-    @model_validator(mode="after")
-    def _leave_some_to_train(self) -> Self:
+    def model_post_init(self, _: object) -> None:
         if self.val + (USUAL_TEST_SHARE if self.test is None else self.test) >= 1:
             raise ValueError("val and test leave nobody to train on; lower them")
-        return self
 
 
 class BackgroundSettings(Settings):
-    rule: Literal["tissue", "thesis"] = Field(
-        default="tissue",
-        description="`tissue` goes by the overview; `thesis` tests each tile by the limits below.",
-    )
-    max_mode_share: float = Field(
-        default=0.85,
-        gt=0,
-        le=1,
-        description="Background if more pixels lie within ±10 of the mode (MRP).",
-    )
-    min_edge: float = Field(
-        default=40, ge=0, description="Background if the Laplacian's largest magnitude is lower."
-    )
+    rule: Literal["tissue", "thesis"] = "tissue"
+    max_mode_share: float = Field(default=0.85, gt=0, le=1)
+    min_edge: NonNegativeFloat = 40
 
 
 class TileSettings(Settings):
-    mpp: MicronsPerPx | None = Field(
-        default=MicronsPerPx(1.0),
-        ge=0.05,
-        le=64,
-        description="µm per pixel; null is each image's own pixels, which then stand for µm too.",
-    )
-    size: int = Field(default=128, ge=32, le=1024, description="Tile side in pixels.")
+    mpp: MicronsPerPx | None = Field(default=MicronsPerPx(1.0), ge=0.05, le=64)
+    size: int = Field(default=128, ge=32, le=1024)
     background: BackgroundSettings = BackgroundSettings()
-    partly_covered: Literal["ignore", "other"] = Field(
-        default="ignore", description="Task `tiles`: what a tile is that an outline covers in part."
-    )
-    point_um: float = Field(
-        default=2.5, gt=0, le=100, description="Task `points`: radius of the disc that is learnt."
-    )
-    gap_um: float = Field(
-        default=0,
-        ge=0,
-        le=100,
-        description="Task `pixels`: teach a gap this wide between objects that touch.",
-    )
+    partly_covered: Literal["ignore", "other"] = "ignore"
+    point_um: float = Field(default=2.5, gt=0, le=100)
+    gap_um: float = Field(default=0, ge=0, le=100)
 
     @property
     def resolution(self) -> Resolution:
@@ -76,27 +41,10 @@ class TileSettings(Settings):
 
 
 class CheckSettings(Settings):
-    min_tiles_per_split: int = Field(
-        default=20, ge=0, description="Fewest labelled tiles in a split."
-    )
-    min_tiles_per_slide: int = Field(
-        default=1, ge=0, description="Fewest usable tiles from a slide."
-    )
-    min_class_share: float = Field(
-        default=0.02, ge=0, le=0.5, description="Smallest share of the rarest class in a split."
-    )
-    min_annotation_on_tissue: float = Field(
-        default=0.7,
-        ge=0,
-        le=1,
-        description="Smallest share of a slide's target that lies on tissue.",
-    )
-    min_mpp: float = Field(
-        default=0.1, gt=0, description="Finest believable pixel size of a slide."
-    )
-    max_mpp: float = Field(
-        default=1.1, gt=0, description="Coarsest acceptable pixel size of a slide."
-    )
-    not_duplicates: list[Annotated[list[str], Field(min_length=2)]] = Field(
-        default=[], description="Lists of slides that were taken for near-duplicates, and are not."
-    )
+    min_tiles_per_split: NonNegativeInt = 20
+    min_tiles_per_slide: NonNegativeInt = 1
+    min_class_share: float = Field(default=0.02, ge=0, le=0.5)
+    min_annotation_on_tissue: Share = 0.7
+    min_mpp: PositiveFloat = 0.1
+    max_mpp: PositiveFloat = 1.1
+    not_duplicates: list[Annotated[list[str], Field(min_length=2)]] = []

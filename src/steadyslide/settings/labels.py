@@ -2,9 +2,9 @@
 
 import unicodedata
 from functools import lru_cache
-from typing import Literal, Self
+from typing import Literal
 
-from pydantic import Field, model_validator
+from pydantic import Field
 
 from steadyslide.settings.base import Settings
 
@@ -24,25 +24,14 @@ def name_key(name: str | int) -> str:
 class LabelSettings(Settings):
     """Entries are class names (any case), mask values, colours such as "#ff0000", or "*"."""
 
-    name: str = Field(
-        default="epithelium", min_length=1, description="The target's name in results."
-    )
-    target: Names = Field(default=[], description="What else means the target, besides its name.")
-    classes: dict[str, Names] = Field(
-        default={},
-        max_length=MAX_CLASSES,
-        description="Several targets, each with what else means it; in place of the two above.",
-    )
-    other: Names = Field(default=[], description="What is known not to be the target.")
-    unlabelled: Names = Field(default=[], description="What loss and metrics leave out.")
-    reviewed: Names = Field(
-        default=[],
-        description="Outlines of the reviewed region; the rest of that slide is unlabelled.",
-    )
-    ignore: Names = Field(default=[], description="Shapes to read as if they weren't there.")
-    sparse: bool = Field(
-        default=False, description="Only examples are marked: unmarked tissue is unlabelled."
-    )
+    name: str = Field(default="epithelium", min_length=1)
+    target: Names = []
+    classes: dict[str, Names] = Field(default={}, max_length=MAX_CLASSES)
+    other: Names = []
+    unlabelled: Names = []
+    reviewed: Names = []
+    ignore: Names = []
+    sparse: bool = False
 
     @property
     def targets(self) -> dict[str, Names]:
@@ -74,8 +63,7 @@ class LabelSettings(Settings):
             return meaning
         return self.class_names[meaning] if self.classes else "target"
 
-    @model_validator(mode="after")
-    def _require_one_meaning_each(self) -> Self:
+    def model_post_init(self, _: object) -> None:
         if self.classes and self.target:
             raise ValueError("target is not used beside classes; list its names under a class")
         if self.classes and "other" in map(name_key, self.classes):
@@ -86,4 +74,3 @@ class LabelSettings(Settings):
                 "set labels.sparse: true"
             )
         self.meanings()
-        return self

@@ -2,7 +2,7 @@
 
 from typing import Literal
 
-from pydantic import Field
+from pydantic import Field, PositiveFloat
 
 from steadyslide.settings.base import Settings
 
@@ -14,11 +14,7 @@ TILE_POOLS = ("any", "target", "other")
 
 
 class Sampler(Settings):
-    pool: Pool = Field(default="any", description="Where its patches are centred.")
-    share: float = Field(default=1, gt=0, description="Its part of a batch, against the others'.")
-    reach: int = Field(
-        default=3, ge=0, le=64, description="`edge`, `blue-ratio`: dilate by so many tile pixels."
-    )
-    angles: list[float] | None = Field(
-        default=None, min_length=1, description="Rotations in degrees, in place of `turns`."
-    )
+    pool: Pool = "any"
+    share: PositiveFloat = 1
+    reach: int = Field(default=3, ge=0, le=64)
+    angles: list[float] | None = Field(default=None, min_length=1)
