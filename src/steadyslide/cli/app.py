@@ -29,8 +29,10 @@ app = typer.Typer(
     rich_markup_mode=None,  # Rich takes longer to import than all the rest of --help
     context_settings={"max_content_width": 100},
 )
-for command in (*slides.COMMANDS, measure.measure, *project.COMMANDS, *stages.COMMANDS):
+for command in (*slides.COMMANDS, measure.measure, *project.COMMANDS):
     app.command()(command)
+for name, (stage, job) in stages.STAGES.items():
+    app.command(name, help=f"Stage: {job}.")(stage)
 
 
 @app.callback(invoke_without_command=True)

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from steadyslide.cli.output import print_table
-from steadyslide.cli.slides import Mpp, OverrideMpp
+from steadyslide.cli.slides import Mpp, OverrideMpp, option
 
 if TYPE_CHECKING:
     from steadyslide.tracking.verdict import Verdict
@@ -16,10 +16,8 @@ _RECIPES = "demo, cervix, thesis, epithelium, nuclei, tubules, lymphocytes, mito
 
 def init(
     folder: Annotated[Path, typer.Argument(metavar="DIR", help="A new or empty folder.")],
-    recipe: Annotated[str, typer.Option(metavar="NAME", help=_RECIPES)],
-    data: Annotated[
-        Path | None, typer.Option(metavar="FOLDER", help="Slides to copy into the project.")
-    ] = None,
+    recipe: Annotated[str, option("NAME", _RECIPES)],
+    data: Annotated[Path | None, option("FOLDER", "Slides to copy into the project.")] = None,
     in_place: Annotated[
         bool, typer.Option("--in-place", help="Link to FOLDER: no copy, and none in DVC's cache.")
     ] = False,
@@ -93,9 +91,7 @@ def register(
 
 
 def rollback(
-    to: Annotated[
-        str | None, typer.Option(metavar="VERSION", help="By default, the one that it replaced.")
-    ] = None,
+    to: Annotated[str | None, option("VERSION", "By default, the one that it replaced.")] = None,
 ) -> None:
     """Make an earlier version the `champion` again."""
     from steadyslide.pipeline import release

@@ -1,6 +1,7 @@
 """Commands that work on slides, and need no project."""
 
 import json
+from functools import partial
 from pathlib import Path
 from typing import Annotated, Any, Literal
 
@@ -8,26 +9,21 @@ import typer
 
 from steadyslide.cli.output import print_outcomes
 
+
+def option(metavar: str, help: str, **details: Any) -> Any:
+    return typer.Option(metavar=metavar, help=help, **details)
+
+
+_mpp_option = partial(option, "X", min=0.01, max=100)
+_cluster_option = partial(option, "ADDRESS", envvar="STEADYSLIDE_SCHEDULER")
+
 Inputs = Annotated[
     list[Path], typer.Argument(metavar="INPUT...", help="Slides, folders or manifests.")
 ]
-Out = Annotated[Path, typer.Option(metavar="DIR", help="Where the results go.")]
-Mpp = Annotated[
-    float | None,
-    typer.Option(min=0.01, max=100, metavar="X", help="µm per pixel of files that state none."),
-]
-OverrideMpp = Annotated[
-    float | None,
-    typer.Option(min=0.01, max=100, metavar="X", help="µm per pixel, in place of the files' own."),
-]
-Scheduler = Annotated[
-    str | None,
-    typer.Option(
-        metavar="ADDRESS",
-        envvar="STEADYSLIDE_SCHEDULER",
-        help="A Dask scheduler to spread the slides over.",
-    ),
-]
+Out = Annotated[Path, option("DIR", "Where the results go.")]
+Mpp = Annotated[float | None, _mpp_option("µm per pixel of files that state none.")]
+OverrideMpp = Annotated[float | None, _mpp_option("µm per pixel, in place of the files' own.")]
+Scheduler = Annotated[str | None, _cluster_option("A Dask scheduler to spread the slides over.")]
 
 
 def inspect(
@@ -35,9 +31,7 @@ def inspect(
     slide: Annotated[Path | None, typer.Option(help="The annotation's slide.")] = None,
     mpp: Mpp = None,
     override_mpp: OverrideMpp = None,
-    draw: Annotated[
-        Path | None, typer.Option(metavar="PICTURE", help="Draw tissue, tiles and outlines.")
-    ] = None,
+    draw: Annotated[Path | None, option("PICTURE", "Draw tissue, tiles and outlines.")] = None,
     as_json: Annotated[bool, typer.Option("--json", help="Print JSON.")] = False,
 ) -> None:
     """Say what a slide, annotation, manifest or model holds."""
@@ -49,6 +43,7 @@ def inspect(
 
 
 def segment(
+    context: typer.Context,
     inputs: Inputs,
     model: Annotated[
         str, typer.Option("--model", metavar="MODEL", help="A bundle folder or an MLflow URI.")
@@ -56,9 +51,7 @@ def segment(
     out: Out,
     mpp: Mpp = None,
     override_mpp: OverrideMpp = None,
-    roi: Annotated[
-        Path | None, typer.Option(metavar="FILE", help="Segment only inside these outlines.")
-    ] = None,
+    roi: Annotated[Path | None, option("FILE", "Segment only inside these outlines.")] = None,
     export: Annotated[
         Literal["geojson", "ndpa"], typer.Option(help="ndpa is written beside the GeoJSON.")
     ] = "geojson",
@@ -68,17 +61,7 @@ def segment(
     from steadyslide import api
     from steadyslide.inference.results import describe_result
 
-    outcomes = api.segment(
-        inputs,
-        model=model,
-        out=out,
-        mpp=mpp,
-        override_mpp=override_mpp,
-        roi=roi,
-        export=export,
-        scheduler=scheduler,
-    )
-    print_outcomes(outcomes, out, describe_result)
+    print_outcomes(api.segment(**context.params), out, describe_result)
 
 
 def _outline(values: dict[str, Any]) -> list[str]:

@@ -1,6 +1,7 @@
 """The commands that `dvc repro` runs. Each imports only its own stage."""
 
-from importlib import import_module
+from collections.abc import Callable
+from pkgutil import resolve_name
 from typing import Annotated
 
 import typer
@@ -10,59 +11,33 @@ from steadyslide.cli.slides import Scheduler
 Run = Annotated[str, typer.Argument(metavar="RUN", help="A name under `runs` in params.yaml.")]
 
 
-def _run(stage: str, *arguments: object) -> None:
+def _stage(context: typer.Context) -> None:
+    """Call the function of the command's name in pipeline/stages/, with its arguments."""
     from steadyslide.pipeline.project import Project
 
-    project = Project()
+    project, name = Project(), context.info_name
     project.require_version()
     _ = project.params  # a slip in params.yaml is reported before the slow imports
-    function = getattr(import_module(f"steadyslide.pipeline.stages.{stage}"), stage)
-    typer.echo(function(project, *arguments))
+    stage = resolve_name(f"steadyslide.pipeline.stages.{name}:{name}")
+    typer.echo(stage(project, *context.params.values()))
 
 
-def split() -> None:
-    """Stage: assign patients to train, val and test."""
-    _run("split")
+def _stage_of_run(context: typer.Context, run: Run) -> None:
+    _stage(context)
 
 
-def tile(scheduler: Scheduler = None) -> None:
-    """Stage: cut new and changed slides into tiles."""
-    _run("tile", scheduler)
+def _stage_on_cluster(context: typer.Context, scheduler: Scheduler = None) -> None:
+    _stage(context)
 
 
-def validate() -> None:
-    """Stage: check the data."""
-    _run("validate")
-
-
-def train(run: Run) -> None:
-    """Stage: train one run."""
-    _run("train", run)
-
-
-def evaluate(run: Run) -> None:
-    """Stage: calibrate and score one run."""
-    _run("evaluate", run)
-
-
-def baseline() -> None:
-    """Stage: score darkness alone."""
-    _run("baseline")
-
-
-def search() -> None:
-    """Stage: try training settings one at a time."""
-    _run("search")
-
-
-def select() -> None:
-    """Stage: choose the best run on validation."""
-    _run("select")
-
-
-def report() -> None:
-    """Stage: write the HTML report."""
-    _run("report")
-
-
-COMMANDS = (split, tile, validate, train, evaluate, baseline, search, select, report)
+STAGES: dict[str, tuple[Callable[..., None], str]] = {
+    "split": (_stage, "assign patients to train, val and test"),
+    "tile": (_stage_on_cluster, "cut new and changed slides into tiles"),
+    "validate": (_stage, "check the data"),
+    "train": (_stage_of_run, "train one run"),
+    "evaluate": (_stage_of_run, "calibrate and score one run"),
+    "baseline": (_stage, "score darkness alone"),
+    "search": (_stage, "try training settings one at a time"),
+    "select": (_stage, "choose the best run on validation"),
+    "report": (_stage, "write the HTML report"),
+}
