@@ -3,13 +3,18 @@
 from collections.abc import Sequence
 from os import PathLike
 from pathlib import Path
-from typing import Any, Literal
+from typing import TYPE_CHECKING, Any, Literal
 
+from steadyslide.core.geometry import MicronsPerPx
 from steadyslide.data.alignment.record import Alignment
 from steadyslide.io.manifests.inputs import gather_inputs
 from steadyslide.io.results.batch import Outcome
 from steadyslide.io.slides.slide import require_one_mpp
 from steadyslide.models.bundle import Bundle, load_bundle
+from steadyslide.models.card import ModelCard
+
+if TYPE_CHECKING:
+    from steadyslide.evaluation.verdicts import CheckResult
 
 StrPath = str | PathLike[str]
 Inputs = StrPath | Sequence[StrPath]
@@ -100,6 +105,47 @@ def align(
     return align_slides(Path(fixed), Path(moving), Path(out), _optional(annotation), mpp)
 
 
+def check(
+    inputs: Inputs,
+    *,
+    model: Inputs,
+    out: StrPath,
+    reference: str | Sequence[str] | None = None,
+    mpp: float | None = None,
+    override_mpp: float | None = None,
+    settings: StrPath | None = None,
+) -> "CheckResult":
+    """Say, for each model and domain, whether it holds on these slides."""
+    from steadyslide.report.check import check_models
+    from steadyslide.settings.base import load_settings
+    from steadyslide.settings.checking import CheckingSettings
+
+    require_one_mpp(mpp, override_mpp)
+    own = load_settings(CheckingSettings, Path(settings)) if settings else CheckingSettings()
+    bundles = {str(one): load_model(one) for one in _listed(model)}
+    references = [str(name) for name in _listed(reference or [])]
+    return check_models(
+        gather_inputs(_paths(inputs), override_mpp), bundles, Path(out), references, own, mpp
+    )
+
+
+def import_model(
+    file: StrPath,
+    *,
+    mpp: float,
+    classes: Sequence[str],
+    out: StrPath,
+    mean: Sequence[float] = (0, 0, 0),
+    std: Sequence[float] = (1, 1, 1),
+    size: int | None = None,
+) -> ModelCard:
+    """Wrap an ONNX classifier or segmenter as a bundle."""
+    from steadyslide.models.importing import Foreign, import_graph
+
+    foreign = Foreign(Path(file), MicronsPerPx(float(mpp)), classes, mean, std, size)
+    return import_graph(foreign, Path(out)).card
+
+
 def load_model(model: StrPath) -> Bundle:
     """Load a bundle from its folder, or from an MLflow URI such as models:/name@champion."""
     if not str(model).startswith(_MLFLOW_SCHEMES):
@@ -113,8 +159,12 @@ def load_model(model: StrPath) -> Bundle:
         return download_bundle(connect(Path(), must_exist=True), str(model))
 
 
+def _listed(given: Inputs) -> Sequence[StrPath]:
+    return [given] if isinstance(given, str | PathLike) else given
+
+
 def _paths(inputs: Inputs) -> list[Path]:
-    return [Path(inputs)] if isinstance(inputs, str | PathLike) else [Path(one) for one in inputs]
+    return [Path(one) for one in _listed(inputs)]
 
 
 def _optional(path: StrPath | None) -> Path | None:

@@ -11,7 +11,7 @@ from typing import Annotated
 import typer
 
 from steadyslide import __version__
-from steadyslide.cli import align, measure, project, slides, stages
+from steadyslide.cli import align, measure, models, project, slides, stages
 from steadyslide.core.errors import SteadyslideError, describe_os_error
 from steadyslide.core.memory import keep_freed_memory
 from steadyslide.tracking.credentials import login_apart, without_password
@@ -33,10 +33,12 @@ for command in (
     *slides.COMMANDS,
     measure.measure,
     align.align,
+    *models.COMMANDS,
     *project.COMMANDS,
-    *stages.COMMANDS,
 ):
-    app.command()(command)
+    app.command(command.__name__.rstrip("_"))(command)
+for name, (stage, job) in stages.STAGES.items():
+    app.command(name, help=f"Stage: {job}.")(stage)
 
 
 @app.callback(invoke_without_command=True)

@@ -1,9 +1,9 @@
 """How well a model's results on two scans of one piece of glass agree."""
 
 from collections.abc import Callable, Iterable, Sequence
-from operator import attrgetter
 from dataclasses import dataclass
 from functools import cached_property
+from operator import attrgetter
 
 import numpy as np
 

@@ -1,9 +1,8 @@
 """Running models over a cohort, and gathering the evidence that each domain has."""
 
-import logging
 from collections import defaultdict
-from collections.abc import Callable, Iterator, Mapping, Sequence
-from contextlib import ExitStack, contextmanager
+from collections.abc import Callable, Mapping, Sequence
+from contextlib import ExitStack
 from dataclasses import dataclass, field, replace
 from functools import partial
 from typing import Any, NamedTuple
@@ -19,9 +18,8 @@ from steadyslide.data.splits.assignment import DEFAULT_DOMAIN
 from steadyslide.data.tiles.pairs import align_rescan
 from steadyslide.data.tissue.mask import Tissue, find_tissue
 from steadyslide.evaluation import disagreement
-from steadyslide.evaluation.agreement import Scan, agreement, compare
-from steadyslide.evaluation.results import slide_results
-from steadyslide.evaluation.scores import Case, Overlap, Scores, SlideScore
+from steadyslide.evaluation.agreement import Scan, compare
+from steadyslide.evaluation.scores import Case, Overlap, SlideScore
 from steadyslide.evaluation.scoring import Scorer, add_block
 from steadyslide.inference.segment import segment_slide
 from steadyslide.io.manifests.entry import Entry, by_section

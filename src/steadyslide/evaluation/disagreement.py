@@ -1,11 +1,9 @@
 """Pictures of a slide's result beside what it should agree with."""
 
-from dataclasses import replace
-
 import cv2
 import numpy as np
 
-from steadyslide.core.geometry import Grid, Mask, Pixels
+from steadyslide.core.geometry import Mask, Pixels
 from steadyslide.data.alignment.record import Alignment
 from steadyslide.data.alignment.warping import warp
 from steadyslide.data.labels.base import UNLABELLED, Labels

@@ -9,24 +9,22 @@ from typing import Literal, TypeVar
 
 import numpy as np
 
-from steadyslide.core.errors import SettingsError
+from steadyslide.core.errors import CheckError, SettingsError
 from steadyslide.core.files import digest
 from steadyslide.core.geometry import Floats, Pixels
 from steadyslide.core.jobs import in_threads
 from steadyslide.core.metrics import Counts
 from steadyslide.core.progress import progress
+from steadyslide.data.alignment.record import Alignment
+from steadyslide.evaluation.checking import gather_evidence
 from steadyslide.evaluation.examples import Gallery, example_folder
 from steadyslide.evaluation.scores import Case, Overlap, Scores, SlideScore, number
-from steadyslide.evaluation.checking import gather_evidence
-from steadyslide.data.alignment.record import Alignment
-from steadyslide.core.errors import CheckError
 from steadyslide.evaluation.scoring import Scorer, simulated
 from steadyslide.evaluation.stress import SIMULATIONS, Simulation
 from steadyslide.inference.out_of_domain import (
     Profile,
     assess,
     profile,
-    sample_windows,
     validated_ranges,
 )
 from steadyslide.io.manifests.entry import Entry, by_section

@@ -16,13 +16,12 @@ from steadyslide.evaluation.stress import Simulation
 from steadyslide.io.manifests.entry import Entry
 from steadyslide.io.slides.slide import open_slide
 from steadyslide.models.base import Model
+from steadyslide.models.card import ModelCard, Validation
 from steadyslide.settings.data import TileSettings
+from steadyslide.settings.evaluation import EvaluateSettings
 from steadyslide.settings.labels import LabelSettings
-from steadyslide.tasks import task_of
 from steadyslide.tasks.prediction import Prediction, Predictor
 from steadyslide.tasks.scoring import Accumulator, Tally
-from steadyslide.models.card import ModelCard, Validation
-from steadyslide.settings.evaluation import EvaluateSettings
 
 
 @dataclass(frozen=True)

@@ -6,8 +6,8 @@ from typing import Any, Literal, NamedTuple
 from steadyslide.core.metrics import TITLES
 from steadyslide.evaluation.results import Agreement, DomainResult, Result
 from steadyslide.models.card import ModelCard
-from steadyslide.tasks import task_of
 from steadyslide.settings.checking import Bounds
+from steadyslide.tasks import task_of
 
 Word = Literal["fails", "doubtful", "unknown", "holds"]
 WORST_FIRST: tuple[Word, ...] = ("fails", "doubtful", "unknown", "holds")

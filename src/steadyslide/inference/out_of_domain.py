@@ -6,9 +6,8 @@ import cv2
 import numpy as np
 
 from steadyslide.core.geometry import Box, Pixels
-from steadyslide.models.steadiness import Steadiness, measure_steadiness
 from steadyslide.io.slides.slide import Slide
-from steadyslide.models.base import Model
+from steadyslide.models.steadiness import Steadiness, measure_steadiness
 from steadyslide.tasks.prediction import Predictor
 
 Profile = dict[str, list[float]]  # each statistic's value in each sampled window

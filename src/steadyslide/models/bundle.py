@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-from pydantic import BaseModel, ValidationError
+from pydantic import ValidationError
 
 from steadyslide.core.errors import BundleError
 from steadyslide.core.files import digest, drafting, write_json

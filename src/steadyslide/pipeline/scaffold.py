@@ -6,7 +6,7 @@ import shutil
 import subprocess
 import sys
 from collections import Counter
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from importlib import import_module
 from importlib.metadata import distribution
@@ -20,6 +20,7 @@ from steadyslide.core.errors import OutputError, SettingsError, SteadyslideError
 from steadyslide.core.files import write_text
 from steadyslide.data.demo.cohort import write_demo
 from steadyslide.io.manifests.draft import draft_manifest
+from steadyslide.io.manifests.joining import join_manifests
 from steadyslide.io.manifests.manifest import find_manifest, require_files
 from steadyslide.io.manifests.versioned import point_at_copy, read_versioned
 from steadyslide.io.slides.files import is_loop
@@ -67,44 +68,63 @@ def write_checkout_files() -> None:
 def init(
     folder: Path,
     recipe: str,
-    data: Path | None,
+    data: Sequence[Path],
     in_place: bool,
     say: Callable[[str], None],
     mpp: float | None = None,
     override_mpp: float | None = None,
 ) -> None:
     require_one_mpp(mpp, override_mpp)
-    _check_request(folder, recipe, data)
+    _check_request(folder, recipe, data, in_place)
     project = Project(folder)
     with _new_folder(folder):
-        if data is None:
-            say("Writing the synthetic demo cohort.")
-            write_demo(project.data)
-        elif in_place:
-            project.data.symlink_to(data.resolve(), target_is_directory=True)
-        else:
-            _copy(data, project.data, say)
-            if rewritten := point_at_copy(data, project.data):
-                say(f"In {project.manifest}, {rewritten:,} paths now lead to the copies.")
         for name, text in project_files(recipe).items():
             write_text(folder / name, text)
-        if not find_manifest(project.data):
-            _draft(project, mpp, override_mpp, say)
-        elif mpp or override_mpp:
+        if not data:
+            say("Writing the synthetic demo cohort.")
+            write_demo(project.data)
+        places = _places(project, data)
+        for source, place in zip(data, places, strict=True):
+            if in_place:
+                place.symlink_to(source.resolve(), target_is_directory=True)
+            else:
+                _copy(source, place, say)
+                if rewritten := point_at_copy(source, place):
+                    say(f"In its manifest, {rewritten:,} paths now lead to the copies.")
+        undrafted = [place for place in places if not find_manifest(place)]
+        if (mpp or override_mpp) and not undrafted:
             raise SettingsError(
-                f"{data} has a manifest. Fill in its mpp column, and leave that option out."
+                "The data have a manifest. Fill in its mpp column, and leave that option out."
             )
+        for place in undrafted:
+            _draft(project, place, mpp, override_mpp, say)
+        if len(places) > 1:
+            join_manifests(places, project.data)
+            say(f"Joined the folders' manifests into {project.manifest}.")
         require_files(read_versioned(project.manifest), project.manifest)
         _start_versioning(project, in_place)
 
 
-def _check_request(folder: Path, recipe: str, data: Path | None) -> None:
-    if data is None and recipe != "demo":
+def _places(project: Project, data: Sequence[Path]) -> list[Path]:
+    """Several folders go side by side, each under its own name."""
+    names = [source.resolve().name for source in data]
+    if len({name.casefold() for name in names}) < len(names):
+        names = [f"{number}-{name}" for number, name in enumerate(names, 1)]
+    return [project.data / name for name in names] if len(data) > 1 else [project.data] * len(data)
+
+
+def _check_request(folder: Path, recipe: str, data: Sequence[Path], in_place: bool) -> None:
+    if not data and recipe != "demo":
         raise SettingsError(f"The recipe {recipe} needs slides. Give their folder with --data.")
-    if data and not data.is_dir():
-        raise SettingsError(f"{data} is not a folder. Give --data the folder with the slides.")
-    if data and folder.resolve().is_relative_to(data.resolve()):
-        raise OutputError(f"{folder} lies inside {data}. Put the project beside the data.")
+    if in_place and len(data) > 1:
+        raise SettingsError("--in-place links to one folder. Give the one that holds them all.")
+    for source in data:
+        if not source.is_dir():
+            raise SettingsError(
+                f"{source} is not a folder. Give --data the folder with the slides."
+            )
+        if folder.resolve().is_relative_to(source.resolve()):
+            raise OutputError(f"{folder} lies inside {source}. Put the project beside the data.")
     if folder.exists() and (folder.is_file() or any(folder.iterdir())):
         raise OutputError(f"{folder} exists and is not empty. Choose a new folder.")
     import_module("dvc")  # fails before any copying if the extra `train` is missing
@@ -138,9 +158,9 @@ def _copy(source: Path, target: Path, say: Callable[[str], None]) -> None:
         files += [Path(parent, name) for name in names if not name.startswith(".")]
     size = sum(path.stat().st_size for path in files)
     say(f"Copying {len(files):,} files, {decimal(size)}; DVC's cache takes as much again.")
+    target.mkdir(parents=True)
     if 2 * size > (free := shutil.disk_usage(target.parent).free):
         raise OutputError(f"{target.parent} has only {decimal(free)} free. Use --in-place.")
-    target.mkdir()
     for path in files:
         copy = target / path.relative_to(source)
         copy.parent.mkdir(parents=True, exist_ok=True)
@@ -148,10 +168,14 @@ def _copy(source: Path, target: Path, say: Callable[[str], None]) -> None:
 
 
 def _draft(
-    project: Project, mpp: float | None, override_mpp: float | None, say: Callable[[str], None]
+    project: Project,
+    folder: Path,
+    mpp: float | None,
+    override_mpp: float | None,
+    say: Callable[[str], None],
 ) -> None:
     params = project.params
-    draft = draft_manifest(project.data, project.task.drafts_by_folder, mpp, override_mpp)
+    draft = draft_manifest(folder, project.task.drafts_by_folder, mpp, override_mpp)
     rows = draft.rows
     if "label" in rows[0]:
         labels = Counter(row["label"] for row in rows)
@@ -163,7 +187,7 @@ def _draft(
     for title, paths in (("No annotation", draft.unannotated), ("No slide", draft.orphans)):
         if paths:
             say(f"  {title}, so left out: {name_some(map(str, paths))}")
-    annotations = [project.data / row["annotation"] for row in rows if "annotation" in row]
+    annotations = [folder / row["annotation"] for row in rows if "annotation" in row]
     for change in adapt_recipe(project.root / "params.yaml", annotations):
         say(f"In params.yaml, {change}.")
     if not all(row.get("patient") for row in rows):

@@ -13,7 +13,6 @@ from matplotlib.axes import Axes
 from steadyslide.core.drawing import class_colour
 from steadyslide.core.metrics import TITLES
 from steadyslide.core.pages import data_uri
-from steadyslide.report.trust import Trust, templates
 from steadyslide.data.splits.assignment import SPLITS
 from steadyslide.data.tiles.cohort import TiledSlide
 from steadyslide.evaluation.examples import FIELD, example_folder
@@ -21,6 +20,7 @@ from steadyslide.evaluation.results import Comparison, RunResult, moderate_domai
 from steadyslide.evaluation.scores import Scores
 from steadyslide.models.card import ModelCard
 from steadyslide.report import figures
+from steadyslide.report.trust import Trust, templates
 from steadyslide.report.verdict import verdict
 from steadyslide.settings.evaluation import EvaluateSettings
 from steadyslide.tasks import task_of

@@ -1,20 +1,18 @@
 """What `check` can be told, and the bounds of its verdicts, which the gate shares."""
 
-from typing import Annotated, Self
+from typing import Self
 
-from pydantic import Field, model_validator
+from pydantic import NonNegativeFloat, model_validator
 
-from steadyslide.settings.base import Settings
+from steadyslide.settings.base import Settings, Share
 from steadyslide.settings.labels import LabelSettings
-
-Share = Annotated[float, Field(ge=0, le=1)]
 
 
 class Bounds(Settings):
     holds_dice: Share = 0.95
-    holds_change: Annotated[float, Field(ge=0)] = 0.05
+    holds_change: NonNegativeFloat = 0.05
     fails_dice: Share = 0.8
-    fails_change: Annotated[float, Field(ge=0)] = 0.25
+    fails_change: NonNegativeFloat = 0.25
     holds_score: Share = 0.95  # of the expected score
     fails_score: Share = 0.8
     score: Share | None = None  # in place of the model's validation score

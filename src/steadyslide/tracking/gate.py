@@ -5,9 +5,15 @@ from collections.abc import Collection, Iterator, Mapping, Sequence
 import numpy as np
 
 from steadyslide.core.metrics import TITLES
-from steadyslide.evaluation.results import DomainResult, Domains, Metrics, collapses, real_domains
+from steadyslide.evaluation.results import (
+    Agreement,
+    DomainResult,
+    Domains,
+    Metrics,
+    collapses,
+    real_domains,
+)
 from steadyslide.evaluation.scores import MIN_PATIENTS, Estimate
-from steadyslide.evaluation.results import Agreement
 from steadyslide.evaluation.verdicts import by_rescans
 from steadyslide.settings.evaluation import GateSettings
 from steadyslide.tasks.base import Task

@@ -3,8 +3,8 @@
 import re
 import shutil
 from collections.abc import Callable, Sequence
-from functools import partial
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 
 from pydantic import BaseModel, TypeAdapter
@@ -14,8 +14,8 @@ from steadyslide.core.files import code_digest, digest, drafting, file_digest, w
 from steadyslide.core.jobs import Item, Result, run_jobs
 from steadyslide.core.progress import progress
 from steadyslide.data.tiles.cutting import FACTS, SlideFacts, Tiling
-from steadyslide.io.manifests.entry import Entry, by_section
 from steadyslide.data.tiles.pairs import PAIR_LISTING, PAIRS, Pair, cut_pair
+from steadyslide.io.manifests.entry import Entry, by_section
 from steadyslide.io.slides.files import slide_digest
 
 LISTING = "slides.json"

@@ -1,15 +1,12 @@
 """Rescans: each is aligned to its section's reference once, and cut into fields beside it."""
 
-import math
-from collections.abc import Sequence
-from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
 from pydantic import BaseModel, TypeAdapter
 
 from steadyslide.core.errors import AlignmentError
-from steadyslide.core.geometry import Box, Grid, Pixels
+from steadyslide.core.geometry import Box, Grid
 from steadyslide.core.morphology import mirrored
 from steadyslide.data.alignment.record import Alignment
 from steadyslide.data.alignment.registration import register

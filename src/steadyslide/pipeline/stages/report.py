@@ -2,22 +2,18 @@
 
 import numpy as np
 
-from steadyslide.data.tiles.pairs import read_alignments
-from steadyslide.evaluation.checking import error_share, gather_evidence
-from steadyslide.evaluation.results import ModelResult, real_domains
-from steadyslide.evaluation.verdicts import check_domain, worst_first
-from steadyslide.io.manifests.entry import by_section
-from steadyslide.models.bundle import Bundle
-from steadyslide.pipeline.project import METRICS
-from steadyslide.pipeline.scores import read_scores
-from steadyslide.report.trust import Trust
 from steadyslide.core.files import write_text
 from steadyslide.data.tiles.cohort import read_listing
-from steadyslide.evaluation.results import Comparison
-from steadyslide.models.bundle import load_bundle
-from steadyslide.pipeline.project import EXAMPLES, RECORD, Project
-from steadyslide.pipeline.scores import scores_by_run
+from steadyslide.data.tiles.pairs import read_alignments
+from steadyslide.evaluation.checking import error_share, gather_evidence
+from steadyslide.evaluation.results import Comparison, ModelResult, real_domains
+from steadyslide.evaluation.verdicts import check_domain, worst_first
+from steadyslide.io.manifests.entry import by_section
+from steadyslide.models.bundle import Bundle, load_bundle
+from steadyslide.pipeline.project import EXAMPLES, METRICS, RECORD, Project
+from steadyslide.pipeline.scores import read_scores, scores_by_run
 from steadyslide.report.page import Study, render_report
+from steadyslide.report.trust import Trust
 
 
 def report(project: Project) -> str:
