@@ -3,6 +3,8 @@
 Run from the project's root: python -m benchmarks.annotations
 """
 
+import json
+import multiprocessing
 import resource
 import time
 from contextlib import contextmanager
@@ -25,6 +27,7 @@ COUNTS = (10_000, 100_000)
 SPACING = 100
 VERTICES = 16
 MASK_SIDE = 50_000
+CELLS = 500_000
 
 seconds: dict[str, list[float]] = {}
 
@@ -42,13 +45,45 @@ def paint_all(truth, slide):
         truth.window(grid, box)
 
 
-def time_outlines(count, folder):
+def ring_grid(count):
     across = int(np.ceil(np.sqrt(count)))
-    slide = files.slide_of(across * SPACING, across * SPACING)
     angles = np.linspace(0, 2 * np.pi, VERTICES, endpoint=False)
     circle = 30 * np.column_stack([np.cos(angles), np.sin(angles)])
     centres = (np.column_stack(np.divmod(np.arange(count), across)) + 0.5) * SPACING
-    rings = (centres[:, None] + circle).round(2)
+    return files.slide_of(across * SPACING, across * SPACING), (centres[:, None] + circle).round(2)
+
+
+def write_cells(path):
+    slide, rings = ring_grid(CELLS)
+    with path.open("w") as file:
+        file.write("[" + json.dumps(files.feature(files.square(0, 0, slide.width), name="target")))
+        for number, ring in enumerate(rings):
+            name = ("Tumor", "Stroma", "Immune cells")[number % 3]
+            cell = files.feature(ring.tolist(), name=name, objectType="cell")
+            file.write("," + json.dumps(cell, separators=(",", ":")))
+        file.write("]")
+
+
+def time_cells(path):
+    with timed("cells"):
+        labels_of(path, files.slide_of(10**5, 10**5), LabelSettings(target=["target"]))
+    size_mb, (spent,) = path.stat().st_size / 1e6, seconds.pop("cells")
+    print(f"GeoJSON of {CELLS:,} cells, {size_mb:.0f} MB: {spent:.1f} s, {peak_mb():.0f} MB")
+
+
+def peak_mb():
+    return resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * 1024 / 1e6
+
+
+def in_own_process(function, path):
+    """So that its peak memory is its own."""
+    process = multiprocessing.get_context("spawn").Process(target=function, args=[path])
+    process.start()
+    process.join()
+
+
+def time_outlines(count, folder):
+    slide, rings = ring_grid(count)
     circles = shapely.polygons(rings)
     shapes = [Shape(polygon, "epithelium") for polygon in circles]
     sieve = [Shape(shapely.Polygon(files.square(0, 0, slide.width), rings), "epithelium")]
@@ -81,14 +116,15 @@ def time_mask(path):
         truth = labels_of(path, slide, LabelSettings())
     with timed("read whole"):
         paint_all(truth, slide)
-    peak_mb = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1024
     (load,), (read,) = seconds.pop("load"), seconds.pop("read whole")
-    print(f"{MASK_SIDE:,}² px mask: load {load:.1f} s, read whole {read:.1f} s, {peak_mb:.0f} MB")
+    print(f"{MASK_SIDE:,}² px mask: load {load:.1f} s, read whole {read:.1f} s, {peak_mb():.0f} MB")
 
 
 def main():
     with TemporaryDirectory() as folder:
-        time_mask(Path(folder, "mask.tif"))
+        in_own_process(time_mask, Path(folder, "mask.tif"))
+        in_own_process(write_cells, Path(folder, "cells"))
+        in_own_process(time_cells, Path(folder, "cells"))
         time_outlines(100, Path(folder))  # Imports happen here.
         for count in COUNTS:
             time_outlines(count, Path(folder))

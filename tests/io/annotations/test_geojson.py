@@ -78,6 +78,38 @@ def test_an_odd_shape_gets_one_warning_that_names_it(saved, caplog, odd, shapes)
     assert "feature 2 (Odd)" in warning
 
 
+@pytest.mark.parametrize(
+    ("properties", "name", "colour"),
+    [
+        ({"label": "Tumor", "group": "Other"}, "Tumor", None),
+        ({"label": {"value": "Tumor"}, "lineColor": "rgb(255, 0, 16)"}, "Tumor", "#ff0010"),
+        ({"label": {"value": ""}, "group": "Tumor", "lineColor": "#FF0010"}, "Tumor", "#ff0010"),
+        ({"classification": "Tumor", "label": 7}, "Tumor", None),
+    ],
+)
+def test_classes_of_the_digital_slide_archive(saved, properties, name, colour):
+    (shape,) = read_annotation(saved(geojson(feature(RING, **properties))), None).shapes
+    assert (shape.name, shape.aliases, shape.colour) == (name, (), colour)
+
+
+def test_the_digital_slide_archives_ellipse_fills_its_rectangle(saved):
+    tilted = [(0, 0, 0), (40, 30, 0), (34, 38, 0), (-6, 8, 0)]
+    (shape,) = read_annotation(saved(geojson(feature(tilted, type="ellipse"))), None).shapes
+    assert shape.geometry.area == pytest.approx(math.pi * 25 * 5, rel=0.001)
+    assert shape.geometry.within(shapely.Polygon(tilted).buffer(1e-6))
+
+
+def test_many_cells_keep_their_order_nuclei_and_repairs(saved):
+    cells = [feature(square(n, 0, 4), name=f"c{n % 3}", objectType="cell") for n in range(2500)]
+    cells[1200] = feature([(0, 0), (4, 4), (4, 0), (0, 4)], name="crossed")
+    cells[2400]["nucleusGeometry"] = feature(square(2401, 1, 2))["geometry"]
+    shapes = read_annotation(saved(geojson(*cells)), None).shapes
+    assert [(n, one.nucleus.area) for n, one in enumerate(shapes) if one.nucleus] == [(2400, 4)]
+    assert shapes.pop(1200).geometry.area == 8
+    expected = [(n, f"c{n % 3}") for n in range(2500) if n != 1200]
+    assert [(one.geometry.bounds[0], one.name) for one in shapes] == expected
+
+
 def test_overlapping_and_collapsed_parts_count_once(saved):
     parts = [[square(0, 0, 10)], [square(5, 0, 10)], [[(0, 0), (1, 1), (0, 0)]]]
     (shape,) = read_annotation(saved(geojson(feature(parts, kind="MultiPolygon"))), None).shapes

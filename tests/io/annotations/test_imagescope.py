@@ -72,3 +72,10 @@ def test_where_the_class_comes_from(read, details, text, name):
 
 def test_halo_vertices(read):
     assert areas(read(layer(region(square(0, 0, 9), "Polygon")).replace("<Vertex", "<V"))) == [81]
+
+
+def test_halos_open_stroke_is_not_closed(read):
+    drawn = [region(square(0, 0, side), "Polygon") for side in (9, 5)]
+    ends = [one.replace("Text=", f'HasEndcaps="{n}" Text=') for n, one in enumerate(drawn)]
+    annotation = read(layer(*ends))
+    assert (areas(annotation), len(annotation.skipped)) == ([81], 1)

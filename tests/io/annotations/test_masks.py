@@ -96,6 +96,15 @@ def test_segments_own_mask_keeps_its_scale_and_its_meaning(tmp_path):
     assert (codes * 255 == raster.window(fine, corner)).all()
 
 
+def test_a_result_without_ome_metadata_keeps_its_meaning(tmp_path):
+    marked = (VALUES == 2) * np.uint8(255)
+    with tifffile.TiffWriter(tmp_path / "mask.tif") as file:
+        for step in 1, 2:
+            tags = {"subfiletype": step - 1, "software": "Steadyslide", "metadata": None}
+            file.write(marked[::step, ::step], tile=(512, 512), compression="zlib", **tags)
+    assert (whole(labels_of(tmp_path / "mask.tif", SLIDE, BY_VALUE), SLIDE) * 255 == marked).all()
+
+
 MARKED = VALUES == 2
 
 

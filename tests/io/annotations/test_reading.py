@@ -105,6 +105,52 @@ def test_a_bad_file_is_named_with_the_cause(saved, content, cause):
         read_annotation(saved(content, "drawn.xml"), SLIDE)
 
 
+@pytest.mark.parametrize(
+    "content",
+    [
+        '<annotations><image><polygon label="a" points="0,0;9,0;9,9"/></image></annotations>',
+        "<Annotations><Annotation><Coordinates/></Annotation></Annotations>",
+        '<Annotations><Annotation class="a" points="0,0 9,0 9,9"/></Annotations>',
+        files.imagescope(files.layer('<Polygon points="0,0 9,0 9,9"/>')),
+        "<ASAP_Annotations><Annotations><Shape/></Annotations></ASAP_Annotations>",
+        '{"features": [], "shapes": [{"points": [[0, 0], [9, 0], [9, 9]]}]}',
+        '{"images": [], "annotations": []}',
+        '[{"annotation": {"elements": []}}]',
+    ],
+    ids=range(8),
+)
+def test_another_programs_file_is_not_read_as_having_no_shapes(saved, content):
+    with pytest.raises(AnnotationError, match=r"is not .* Export it as QuPath GeoJSON"):
+        read_annotation(saved(content), SLIDE)
+
+
+@pytest.mark.parametrize(
+    "content",
+    [
+        files.ndpa(),
+        files.geojson(),
+        "[]",
+        files.asap(tumour="None"),
+        files.imagescope(),
+        files.imagescope(files.layer("<RegionAttributeHeaders/>")),
+    ],
+    ids=range(6),
+)
+def test_a_viewers_file_with_no_shapes_is_read(saved, content):
+    assert read_annotation(saved(content), SLIDE).shapes == []
+
+
+def test_files_from_other_programs(shared):
+    def areas(name):
+        classes = describe_annotation(shared / "faults" / name, None)["classes"]
+        return {name: (one["shapes"], one["area_px"]) for name, one in classes.items()}
+
+    assert areas("dsa.geojson") == {"Other": (1, 674_041), "Tumor": (1, 674_041)}
+    assert areas("halo.annotations") == {"Layer 1": (6, pytest.approx(505_113_000, rel=1e-5))}
+    with pytest.raises(AnnotationError, match=r"is not NDP\.view"):
+        areas("cvat.xml")
+
+
 def test_an_oversized_or_missing_file_is_refused(saved, tmp_path):
     with saved("[").open("r+b") as file:
         file.truncate(MAX_OUTLINE_BYTES + 1)

@@ -16,6 +16,8 @@ from steadyslide.io.annotations.xml_stream import (
     xml_format,
 )
 
+_FRAME = "ASAP_Annotations Annotations AnnotationGroups Group Attributes Attribute"
+
 
 def _read(annotation: Annotation) -> None:
     parents = {}
@@ -57,4 +59,4 @@ def _geometry(element: Element) -> BaseGeometry:
     raise ShapeError(f"shapes of type {kind!r} have no area")
 
 
-FORMAT = xml_format("asap", "ASAP XML", (".xml",), "ASAP_Annotations", _read)
+FORMAT = xml_format("asap", "ASAP XML", (".xml",), _FRAME, _read)

@@ -3,10 +3,15 @@
 import json
 import logging
 import math
+import pickle
+from array import array
+from collections import deque
 from collections.abc import Iterable, Iterator
-from itertools import islice
+from functools import reduce
+from itertools import compress, islice
+from operator import iadd
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import shapely
@@ -15,19 +20,27 @@ from shapely.geometry.base import BaseGeometry
 from steadyslide.core.errors import name_some
 from steadyslide.core.files import drafting
 from steadyslide.core.geometry import Points
-from steadyslide.io.annotations.polygons import NO_AREA, enclosed, rounded, to_vertices
+from steadyslide.io.annotations.geojson_properties import Properties, mapping, measurements
+from steadyslide.io.annotations.polygons import (
+    NO_AREA,
+    are_believable,
+    enclosed,
+    inscribed_ellipse,
+    rounded,
+    to_vertices,
+)
 from steadyslide.io.annotations.shapes import (
     Annotation,
     AnnotationFormat,
     Shape,
     ShapeError,
+    other_dialect,
     refer,
-    tidy,
 )
 from steadyslide.io.annotations.xml_stream import first_character
 from steadyslide.io.slides.slide import Slide
 
-_SHAPES_AT_ONCE = 1000  # rounding copies them
+_SHAPES_AT_ONCE = 1000
 _DECIMALS = 2  # QuPath snaps to this on import
 _DEFAULT_COLOUR = "#00c800"
 _DETECTIONS = ("detection", "cell")
@@ -40,103 +53,119 @@ _NOT_DRAWN = {
 log = logging.getLogger(__name__)
 
 
+class _Feature(NamedTuple):
+    """All that is kept of a feature: as parsed JSON, a slide's cells would fill the memory."""
+
+    properties: Properties
+    measurements: dict[str, float]
+    geometry: Any  # as it was parsed, or for a lone ring, its numbers in one array
+    nucleus: Any
+    children: Any
+
+
 def _read(annotation: Annotation) -> None:
+    origin = np.array(annotation.slide.bounds[:2] if annotation.slide else (0, 0), np.float64)
+    waiting, number, unmeasured = deque(_features(annotation, _parsed(annotation.path))), 0, []
+    while some := [waiting.popleft() for _ in range(min(len(waiting), _SHAPES_AT_ONCE))]:
+        geometries = _with_polygons([feature.geometry for feature in some], origin)
+        nuclei = _with_polygons([feature.nucleus for feature in some], origin)
+        for feature, given, given_nucleus in zip(some, geometries, nuclei, strict=True):
+            (kind, name, own_name, aliases, colour, _), measured, _, _, children = feature
+            reference = refer("feature", number := number + 1, own_name, name)
+            with annotation.reading("tiles" if kind == "tile" else reference):
+                if children:  # where QuPath nested the objects' hierarchy
+                    waiting.extend(_features(annotation, children))
+                if kind in _NOT_DRAWN:
+                    raise ShapeError(_NOT_DRAWN[kind])
+                if not all(map(math.isfinite, measured.values())):
+                    measured = {key: one for key, one in measured.items() if math.isfinite(one)}
+                    unmeasured.append(reference)
+                is_detection, nucleus = kind in _DETECTIONS, _nucleus(given_nucleus, origin)
+                for one in _geometries(given, origin):
+                    annotation.shapes.append(
+                        Shape(
+                            one, name, colour, measured, is_detection, aliases, reference, nucleus
+                        )
+                    )
+    if unmeasured:
+        log.warning(
+            "%s: left out the NaN measurements of %s.", annotation.path, name_some(unmeasured)
+        )
+
+
+def _parsed(path: Path) -> Any:
     from ftfy import guess_bytes
 
-    path, slide = annotation.path, annotation.slide
-    origin = np.array(slide.bounds[:2] if slide else (0, 0), dtype=np.float64)
-    features = _features(json.loads(guess_bytes(path.read_bytes())[0].lstrip("\ufeff")))
-    unmeasured = []
-    # The list grows as it is read, where QuPath nested the objects' hierarchy.
-    for number, feature in enumerate(features, 1):
-        properties = _mapping(feature.get("properties"))
-        classes = _class_chain(properties.get("classification"))
-        name, own_name = ": ".join(classes) or None, _text(properties.get("name"))
-        reference = refer("feature", number, own_name, name)
-        kind = _kind(feature, properties)
-        with annotation.reading("tiles" if kind == "tile" else reference):
-            features += _features(properties.get("childObjects") or [])
-            if kind in _NOT_DRAWN:
-                raise ShapeError(_NOT_DRAWN[kind])
-            measured = _measurements(properties.get("measurements"))
-            finite = {key: value for key, value in measured.items() if math.isfinite(value)}
-            if len(finite) < len(measured):
-                unmeasured.append(reference)
-            parents = [": ".join(classes[:end]) for end in range(len(classes) - 1, 0, -1)]
-            aliases = tuple(filter(None, [*parents, own_name]))
-            colour = _colour(_mapping(properties.get("classification"))) or _colour(properties)
-            is_detection, nucleus = kind in _DETECTIONS, _nucleus(feature, origin)
-            annotation.shapes += [
-                Shape(geometry, name, colour, finite, is_detection, aliases, reference, nucleus)
-                for geometry in _geometries(feature.get("geometry", feature), origin)
-            ]
-    if unmeasured:
-        log.warning("%s: left out the NaN measurements of %s.", path, name_some(unmeasured))
+    known: dict[bytes, Properties] = {}  # a million cells have a few classes
+
+    def reduced(item: dict[str, Any]) -> Any:
+        if "geometry" not in item:
+            return item
+        given = mapping(item.get("properties"))
+        if "objectType" not in given and "object_type" not in given:
+            given["objectType"] = item.get("id")  # as in QuPath 0.2
+        measured, children = given.pop("measurements", None), given.pop("childObjects", None)
+        if not (properties := known.get(key := pickle.dumps(given))):
+            properties = known[key] = Properties.of(given)
+        geometry = _packed(item["geometry"], properties.is_ellipse)
+        nucleus = _packed(item.get("nucleusGeometry"))
+        return _Feature(
+            properties, measurements(measured) if measured else {}, geometry, nucleus, children
+        )
+
+    return json.loads(guess_bytes(path.read_bytes())[0].lstrip("\ufeff"), object_hook=reduced)
 
 
-def _features(content: Any) -> list[dict[str, Any]]:
-    if isinstance(content, dict):
-        content = content.get("features", [content])
-    if not isinstance(content, list) or not all(
-        isinstance(item, dict) and item.keys() & {"geometry", "coordinates", "geometries"}
-        for item in content
+def _features(annotation: Annotation, content: Any) -> list[_Feature]:
+    if isinstance(content, dict) and (
+        content.get("features") or content.get("type") == "FeatureCollection"
     ):
-        raise ValueError("it is JSON, but not a list of GeoJSON features")
-    return content
+        content = content.get("features")
+    features = []
+    for item in content if isinstance(content, list) else [content]:
+        if isinstance(item, dict) and item.keys() & {"coordinates", "geometries"}:
+            item = _Feature(Properties.of(mapping(item.get("properties"))), {}, item, None, None)
+        if not isinstance(item, _Feature):
+            raise other_dialect(annotation, "JSON that is not a list of GeoJSON features")
+        features.append(item)
+    return features
 
 
-def _mapping(value: Any) -> dict[str, Any]:
-    return value if isinstance(value, dict) else {}
+def _packed(geometry: Any, is_ellipse: bool = False) -> Any:
+    match geometry:
+        case {"type": "Polygon", "coordinates": [list(ring)]} if len(ring) > 3:
+            try:
+                if is_ellipse and len(ring) == 5:
+                    ring = inscribed_ellipse(to_vertices(ring)).tolist()
+                if set(map(len, ring)) == {2}:
+                    return array("d", reduce(iadd, ring, []))
+            except (TypeError, ValueError, OverflowError):
+                pass  # It is named once its number is known.
+    return geometry
 
 
-def _text(value: Any) -> str | None:
-    """Return a name as text that can be printed: JSON can spell half a character."""
-    is_name = isinstance(value, str | int | float)
-    return tidy(str(value).encode(errors="replace").decode()) if is_name else None
-
-
-def _kind(feature: dict[str, Any], properties: dict[str, Any]) -> str:
-    kind = properties.get("objectType") or properties.get("object_type") or feature.get("id")
-    return str(kind).lower().replace("_", "").removeprefix("path").removesuffix("object")
-
-
-def _class_chain(classification: Any) -> list[str]:
-    """Return a class's names from its root down: "Tumor: Positive" has two."""
-    if isinstance(classification, list):
-        return [name for part in classification for name in _class_chain(part)]
-    if isinstance(classification, dict):
-        own = classification.get("names") or classification.get("name")
-        return _class_chain(classification.get("parentClass")) + _class_chain(own)
-    return [name for name in (_text(classification) or "").split(": ", 16) if name]
-
-
-def _colour(owner: dict[str, Any]) -> str | None:
-    given = owner.get("color", owner.get("colorRGB"))
-    numbers = map(_number, given if isinstance(given, list) else [given])
-    match [int(number) for number in numbers if math.isfinite(number)]:
-        case [packed]:
-            return f"#{packed & 0xFFFFFF:06x}"
-        case [red, green, blue, *_]:
-            return "#" + bytes(value & 0xFF for value in (red, green, blue)).hex()
-    return None
-
-
-def _measurements(given: Any) -> dict[str, float]:
-    if isinstance(given, list):
-        given = {str(entry.get("name")): entry.get("value") for entry in map(_mapping, given)}
-    return {name: _number(value) for name, value in _mapping(given).items()}
-
-
-def _number(value: Any) -> float:
-    try:
-        return float(value)
-    except (TypeError, ValueError):
-        return math.nan
+def _with_polygons(geometries: list[Any], origin: Points) -> list[Any]:
+    """Build all packed rings at once, and leave those that need repair as they are."""
+    places = [at for at, one in enumerate(geometries) if type(one) is array]
+    if not places:
+        return geometries
+    rings = [geometries[at] for at in places]
+    vertices = np.frombuffer(b"".join(rings)).reshape(-1, 2)
+    if are_believable(vertices):
+        owners = np.arange(len(rings)).repeat([len(ring) // 2 for ring in rings])
+        polygons: Any = shapely.polygons(shapely.linearrings(vertices + origin, indices=owners))
+        for at, polygon in compress(zip(places, polygons, strict=True), shapely.is_valid(polygons)):
+            geometries[at] = polygon
+    return geometries
 
 
 def _geometries(geometry: Any, origin: Points) -> list[BaseGeometry]:
     """Return a feature's area and its points, whichever it has."""
     match geometry:
+        case shapely.Polygon():
+            return [geometry]
+        case array():
+            return [enclosed(to_vertices(np.reshape(geometry, (-1, 2))) + origin)]
         case None:
             raise ShapeError("it has no geometry")
         case {"type": "Point", "coordinates": position}:
@@ -155,12 +184,12 @@ def _geometries(geometry: Any, origin: Points) -> list[BaseGeometry]:
     raise ValueError("its geometry is of no GeoJSON type")
 
 
-def _nucleus(feature: dict[str, Any], origin: Points) -> BaseGeometry | None:
+def _nucleus(geometry: Any, origin: Points) -> BaseGeometry | None:
     try:
-        nucleus = _geometries(feature.get("nucleusGeometry"), origin)[0]
+        nucleus = geometry and _geometries(geometry, origin)[0]
     except ShapeError:
         return None
-    return nucleus if nucleus.area else None
+    return nucleus if isinstance(nucleus, (shapely.Polygon, shapely.MultiPolygon)) else None
 
 
 def _merged(members: list[Any], origin: Points) -> list[BaseGeometry]:

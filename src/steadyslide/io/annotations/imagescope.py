@@ -11,10 +11,20 @@ from shapely.geometry.base import BaseGeometry
 
 from steadyslide.core.geometry import Points
 from steadyslide.io.annotations.polygons import NO_AREA, ellipse, enclosed, rectangle
-from steadyslide.io.annotations.shapes import Annotation, Shape, ShapeError, Skipped, refer, tidy
+from steadyslide.io.annotations.shapes import (
+    Annotation,
+    Shape,
+    ShapeError,
+    Skipped,
+    other_dialect,
+    refer,
+    tidy,
+)
 from steadyslide.io.annotations.strokes import join_strokes
 from steadyslide.io.annotations.xml_stream import parse_vertices, records, xml_format
 
+_FRAME = """Annotations Annotation Attributes Attribute Regions RegionAttributeHeaders
+    AttributeHeader Plots InputAnnotationId"""
 _KINDS = {"0": "freehand", "1": "rectangle", "2": "ellipse", "3": "arrow", "4": "ruler", "5": "pin"}
 _TWO_ENDED = ("arrow", "ruler", "line")
 _DEFAULT_LAYER_NAME = re.compile(r"Layer \d+")
@@ -32,6 +42,12 @@ def _read(annotation: Annotation) -> None:
     regions, layer = list[_Region](), 1
     for number, element in enumerate(records(annotation.path, "Region", "Annotation"), 1):
         if element.tag == "Annotation":
+            if (
+                not regions
+                and element.find("Regions") is None
+                and "LineColor" not in element.attrib
+            ):
+                raise other_dialect(annotation, "an <Annotation> that is no layer")
             _add_layer(annotation, element, regions)
             regions, layer = [], layer + 1
             continue
@@ -43,12 +59,18 @@ def _read(annotation: Annotation) -> None:
             points = [*element.iter("Vertex"), *element.iter("V")]
             vertices = parse_vertices((point.get("X"), point.get("Y")) for point in points)
             kind = element.get("GeoShape") or element.get("Type", "0")
-            is_negative = element.get("NegativeROA", "").lower() in ("1", "true")
+            if kind.lower() == "polygon" and _is_set(element, "HasEndcaps"):  # HALO's open stroke
+                raise ShapeError(NO_AREA)
+            is_negative = _is_set(element, "NegativeROA")
             regions.append(
                 _Region(vertices, _KINDS.get(kind, kind.lower()), text, is_negative, reference)
             )
     if regions:
         raise ValueError(f"{regions[0].reference} is in no layer")
+
+
+def _is_set(element: Element, name: str) -> bool:
+    return element.get(name, "").lower() in ("1", "true")
 
 
 def _attribute(element: Element) -> str | None:
@@ -135,5 +157,5 @@ def _subtract_negatives(annotation: Annotation, drawn: list[Shape], negatives: l
 
 
 FORMAT = xml_format(
-    "imagescope", "ImageScope and HALO XML", (".xml", ".annotations"), "Annotations", _read
+    "imagescope", "ImageScope and HALO XML", (".xml", ".annotations"), _FRAME, _read
 )

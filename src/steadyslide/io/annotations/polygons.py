@@ -27,15 +27,24 @@ def to_vertices(pairs: Any) -> Points:
         raise ShapeError("it has no vertices")
     if values.ndim != 2 or values.shape[1] < 2:
         raise ValueError("its coordinates are not pairs of x and y")
-    if not np.abs(values[:, :2]).max() < _LARGEST_COORDINATE:
+    if not are_believable(values[:, :2]):
         raise ValueError("a coordinate is missing, or is not a believable number")
     return values[:, :2]
 
 
+def are_believable(vertices: Points) -> bool:
+    return bool(np.abs(vertices).max() < _LARGEST_COORDINATE)
+
+
+def inscribed_ellipse(corners: Points) -> Points:
+    """Return the outline of the ellipse that fills a rectangle at any angle."""
+    half_sides = np.diff(corners[:3], axis=0) / 2
+    return np.asarray((corners[0] + corners[2]) / 2 + _UNIT_CIRCLE @ half_sides)
+
+
 def ellipse(corners: Points) -> Points:
     """Return the outline of the upright ellipse that fills the bounds of `corners`."""
-    low, high = corners.min(axis=0), corners.max(axis=0)
-    return np.asarray((low + high) / 2 + _UNIT_CIRCLE * (high - low) / 2)
+    return inscribed_ellipse(rectangle(np.array([corners.min(axis=0), corners.max(axis=0)])))
 
 
 def rectangle(corners: Points) -> Points:

@@ -1,5 +1,8 @@
 """Any annotation file, recognised by its content. A new format is a file, and a line here."""
 
+import gc
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 
 from steadyslide.core.errors import AnnotationError
@@ -48,7 +51,19 @@ def read_annotation(path: Path, slide: Slide | None) -> Annotation:
             f"{path} is larger than {MAX_OUTLINE_BYTES >> 20} MiB. "
             "Export only the drawn outlines, or use a mask."
         )
-    with naming_faults(path):
+    with naming_faults(path), _collector_paused():
         annotation.format.read(annotation)
     warn_skipped(path, annotation.skipped)
     return annotation
+
+
+@contextmanager
+def _collector_paused() -> Iterator[None]:
+    """Shapes form no cycles, and scanning a million of them again and again takes seconds."""
+    was_enabled = gc.isenabled()
+    gc.disable()
+    try:
+        yield
+    finally:
+        if was_enabled:
+            gc.enable()

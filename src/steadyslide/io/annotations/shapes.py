@@ -10,12 +10,14 @@ from typing import NamedTuple
 from shapely import MultiPolygon, Polygon
 from shapely.geometry.base import BaseGeometry
 
+from steadyslide.core.errors import AnnotationError
 from steadyslide.io.slides.slide import Slide
 
 _LONGEST_NAME_SHOWN = 80
+_AREAS = Polygon, MultiPolygon
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, slots=True)
 class Shape:
     geometry: BaseGeometry  # in level-0 pixels
     name: str | None = None  # its class
@@ -29,11 +31,11 @@ class Shape:
     @property
     def is_outline(self) -> bool:
         """Whether this is a drawn region, and not points or something a program detected."""
-        return not self.is_detection and isinstance(self.geometry, Polygon | MultiPolygon)
+        return not self.is_detection and isinstance(self.geometry, _AREAS)
 
     @property
     def is_detected_outline(self) -> bool:
-        return self.is_detection and isinstance(self.geometry, Polygon | MultiPolygon)
+        return self.is_detection and isinstance(self.geometry, _AREAS)
 
 
 class Skipped(NamedTuple):
@@ -74,9 +76,16 @@ class Annotation:
             raise ValueError(f"{reference} is damaged ({str(error)[:200]})") from error
 
 
+def other_dialect(annotation: Annotation, evidence: str) -> AnnotationError:
+    return AnnotationError(
+        f"{annotation.path} is not {annotation.format.title}, though it starts alike: it has "
+        f"{evidence}. Export it as QuPath GeoJSON, or as a mask image."
+    )
+
+
 def refer(kind: str, number: object, *names: object) -> str:
     """Return how a message points to a shape, such as "feature 3 (Tumor)"."""
-    given = ", ".join(str(name)[:_LONGEST_NAME_SHOWN] for name in names if name)
+    given = ", ".join([str(name)[:_LONGEST_NAME_SHOWN] for name in names if name])
     return f"{kind} {number} ({given})" if given else f"{kind} {number}"
 
 

@@ -9,7 +9,7 @@ from defusedxml import DefusedXmlException, ElementTree
 
 from steadyslide.core.geometry import Points
 from steadyslide.io.annotations.polygons import to_vertices
-from steadyslide.io.annotations.shapes import Annotation, AnnotationFormat
+from steadyslide.io.annotations.shapes import Annotation, AnnotationFormat, other_dialect
 
 MAX_DEPTH = 64
 
@@ -17,12 +17,25 @@ _COLOUR = re.compile("#[0-9a-f]{6}")
 
 
 def xml_format(
-    name: str, title: str, suffixes: tuple[str, ...], root: str, read: Callable[[Annotation], None]
+    name: str, title: str, suffixes: tuple[str, ...], frame: str, read: Callable[[Annotation], None]
 ) -> AnnotationFormat:
+    """`frame` names the root, and then all other elements that a file with no shapes may have."""
+    root, *others = frame.split()
+
     def recognises(path: Path, head: bytes) -> bool:
         return first_character(head) == b"<" and _root_tag(path) == root
 
-    return AnnotationFormat(name, title, suffixes, recognises, read)
+    def read_strictly(annotation: Annotation) -> None:
+        """Other programs use the same roots, and their shapes must not pass for none."""
+        read(annotation)
+        if annotation.shapes or annotation.skipped:
+            return
+        with annotation.path.open("rb") as file:
+            for _, element in iterparse(file, ["start"]):
+                if element.tag not in (root, *others):
+                    raise other_dialect(annotation, f"<{element.tag[:80]}>")
+
+    return AnnotationFormat(name, title, suffixes, recognises, read_strictly)
 
 
 def _root_tag(path: Path) -> str:
