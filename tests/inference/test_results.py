@@ -59,6 +59,14 @@ def test_every_result_file_tells_the_known_truth(folder):
     assert mask.shape == (300, 550)
     assert np.array_equal(shapely.contains_xy(regions(outcome.folder), x, y), mask == 255)
     for name in ("mask.tif", "probability.tif"):
+        with tifffile.TiffFile(outcome.folder / name) as tiff:
+            ome = tifffile.xml2dict(tiff.ome_metadata)["OME"]["Image"]["Pixels"]
+            assert (ome["PhysicalSizeX"], len(tiff.pages.first.subifds)) == (2, 2)
+            assert [one.shape for one in tiff.series[0].levels] == [
+                (300, 550),
+                (150, 275),
+                (75, 138),
+            ]
         with openslide.OpenSlide(outcome.folder / name) as tiff:
             assert float(tiff.properties["openslide.mpp-x"]) == pytest.approx(2)
             assert tiff.level_count == 3

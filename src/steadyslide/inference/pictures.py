@@ -1,7 +1,9 @@
 """A slide's maps as pyramidal TIFFs, and its thumbnail."""
 
+import struct
 from collections.abc import Iterator
 from pathlib import Path
+from uuid import NAMESPACE_OID, uuid5
 
 import cv2
 import imagecodecs
@@ -22,10 +24,18 @@ _BIGTIFF_PIXELS = 2**31
 def write_pyramid(
     path: Path, raster: Raster, level0_mpp: tuple[float, float] | None, smooth: bool
 ) -> None:
-    """Write levels that halve down to one tile; `smooth` averages, which a mask must not."""
-    full = raster.grid
-    with tifffile.TiffWriter(path, bigtiff=full.width * full.height > _BIGTIFF_PIXELS) as tiff:
-        while True:
+    """Write an OME-TIFF whose levels halve; `smooth` averages, which a mask must not."""
+    full, reductions = raster.grid, 0
+    while max(full.coarsened(2**reductions).box) > _TILE // 2:
+        reductions += 1
+    ome: dict[str, object] = {"axes": "YX", "Name": path.stem}
+    if level0_mpp:
+        ome["PhysicalSizeX"] = level0_mpp[0] * full.scale_x
+        ome["PhysicalSizeY"] = level0_mpp[1] * full.scale_y
+    # A fixed identity, so that equal maps give equal files.
+    ome["UUID"] = f"urn:uuid:{uuid5(NAMESPACE_OID, repr((full, ome)))}"
+    with tifffile.TiffWriter(path, bigtiff=full.box.area > _BIGTIFF_PIXELS, ome=True) as tiff:
+        for level in range(reductions + 1):
             grid, halved = raster.grid, Raster(raster.grid.coarsened(2))
             tiff.write(
                 _encode_tiles(raster, halved, smooth),
@@ -34,16 +44,24 @@ def write_pyramid(
                 tile=(_TILE, _TILE),
                 compression="zlib",
                 photometric="minisblack",
-                subfiletype=int(grid != full),
+                subfiletype=int(level > 0),
+                subifds=None if level else reductions,
                 resolution=level0_mpp
                 and (1e4 / level0_mpp[0] / grid.scale_x, 1e4 / level0_mpp[1] / grid.scale_y),
                 resolutionunit="centimeter" if level0_mpp else "none",
                 software="Steadyslide",
-                metadata=None,
+                metadata=None if level else ome,
             )
-            if max(grid.width, grid.height) <= _TILE // 2:
-                return
             raster = halved
+    _chain_levels(path)
+
+
+def _chain_levels(path: Path) -> None:
+    """Make the SubIFDs, where Bio-Formats looks for levels, also the pages that OpenSlide walks."""
+    with tifffile.TiffFile(path, mode="r+") as tiff:
+        if (levels := tiff.pages.first.subifds) and (link := tiff.pages.next_page_offset):
+            tiff.filehandle.seek(link)
+            tiff.filehandle.write(struct.pack(tiff.tiff.offsetformat, levels[0]))
 
 
 def _encode_tiles(raster: Raster, halved: Raster, smooth: bool) -> Iterator[bytes]:
