@@ -48,15 +48,15 @@ def test_a_drafted_manifest_hides_no_slide_of_its_folder(tmp_path, caplog):
 
 def test_each_file_that_is_not_taken_for_a_slide_is_named_with_the_reason(tmp_path, caplog):
     fill(tmp_path, "a.png", "b.png", "c.tif", "odd.png", "truth/a.png", "truth/b.png", "b.geojson")
-    fill(tmp_path, "masks/z.png", "listed_mask.png", "scan.vsi", ".hidden.png")
+    fill(tmp_path, "masks/z.png", "listed_mask.png", "scan.vsi", "notes.pdf", ".hidden.png")
     fill(tmp_path, "out/.steadyslide/lock", "out/a/summary.json", "out/a/overlay.jpg")
     (tmp_path / "unmounted").symlink_to("nowhere")
     rows = "a.png,truth/a.png\nc.tif,odd.png\nlisted_mask.png,\n"
     (tmp_path / "manifest.csv").write_text(f"slide,annotation\n{rows}")
-    assert gathered(tmp_path) == ["a.png", "c.tif", "listed_mask.png", "b.png"]
+    assert gathered(tmp_path) == ["a.png", "c.tif", "listed_mask.png", "b.png", "scan.vsi"]
     assert [message.partition(", as ")[2] for message in caplog.messages] == [
         "annotations: b.geojson, masks/z.png, truth/b.png.",
-        "not slides (.vsi): scan.vsi.",
+        "not slides (.pdf): notes.pdf.",
         "not slides (no suffix): unmounted.",
     ]
 

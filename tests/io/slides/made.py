@@ -7,6 +7,7 @@ import cv2
 import numpy as np
 import tifffile
 
+from steadyslide.core.geometry import Box
 from steadyslide.data.demo import ndpi
 from steadyslide.io.slides.slide import open_slide
 
@@ -72,3 +73,25 @@ def read_all(path):
 def difference(a, b):
     assert a.shape == b.shape
     return np.abs(a.astype(int) - b)
+
+
+def stained(width=520, height=392):
+    """Return pink and purple tissue beside glass."""
+    density = picture(width, height)[..., :2] / 255 @ [(0.65, 0.7, 0.29), (0.07, 0.99, 0.11)]
+    density[:, : width // 3] = 0
+    return np.rint(GLASS * np.exp(-density)).astype(np.uint8)
+
+
+def padded_level(rgb, factor, tile=128):
+    """Return a reduction that is filled up with white to whole tiles."""
+    level = cv2.resize(rgb, None, fx=1 / factor, fy=1 / factor, interpolation=cv2.INTER_AREA)
+    padding = [(0, -side % tile) for side in level.shape[:2]]
+    return np.pad(level, [*padding, (0, 0)], constant_values=255)
+
+
+def error_at(path, factor, rgb, mpp=0.5):
+    """Return how far a coarse read is from the same reduction of the true pixels."""
+    expected = cv2.resize(rgb, None, fx=1 / factor, fy=1 / factor, interpolation=cv2.INTER_AREA)
+    with open_slide(path, mpp) as slide:
+        pixels = slide.read(slide.grid(mpp * factor), Box(0, 0, *expected.shape[1::-1]))
+    return difference(pixels, expected).mean()

@@ -34,6 +34,18 @@ def test_an_srgb_or_damaged_profile_changes_nothing(tmp_path, caplog, icc, warns
     assert ("ICC" in caplog.text) is warns
 
 
+@pytest.mark.parametrize("name", ["a.png", "a.jpg", "a.svs"])
+@pytest.mark.parametrize("icc", [bytes(600), SWAPPED[:200]], ids=["blank", "cut short"])
+def test_a_damaged_profile_is_only_a_warning(tmp_path, caplog, name, icc):
+    for path, profile in ((tmp_path / f"plain-{name}", None), (tmp_path / name, icc)):
+        if name == "a.svs":
+            write_svs(path, picture(), iccprofile=profile)
+        else:
+            Image.fromarray(picture()).save(path, icc_profile=profile)
+    assert np.array_equal(read_all(tmp_path / name), read_all(tmp_path / f"plain-{name}"))
+    assert f"{name} has a damaged ICC profile" in caplog.text
+
+
 def test_a_scanners_profile_gives_littlecms_colours(shared):
     path, box = shared / "formats/slides/ihc-jpeg2000.svs", Box(7900, 7000, 400, 400)
     with OpenSlide(path) as reference, open_slide(path) as slide:

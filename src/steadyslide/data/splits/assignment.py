@@ -51,7 +51,7 @@ def assign(
     drawn = _draw(entries, settings, given, kept, folds)
     places = kept | drawn | {patient: (split,) * folds for patient, split in given.items()}
     # One spelling for each patient, so that nothing downstream takes P1 and p1 for two.
-    names = sorted((entry.patient or entry.name, entry.patient_key) for entry in entries)
+    names = sorted((entry.patient_name, entry.patient_key) for entry in entries)
     spellings = {key: name for name, key in names}
     return [
         replace(

@@ -5,7 +5,7 @@ import re
 from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
-from itertools import product
+from itertools import chain, product
 from pathlib import Path
 
 from steadyslide.core.errors import (
@@ -21,7 +21,7 @@ from steadyslide.io.annotations.reading import MASK, OUTLINE_SUFFIXES, annotatio
 from steadyslide.io.manifests.manifest import MANIFEST_NAME, SPLIT_NAMES
 from steadyslide.io.manifests.paths import fold
 from steadyslide.io.slides.files import group_slides, list_files
-from steadyslide.io.slides.slide import fallback_mpp
+from steadyslide.io.slides.slide import fallback_mpp, scans_of
 
 log = logging.getLogger(__name__)
 
@@ -60,7 +60,8 @@ def draft_manifest(
     files = list_files(folder, follow_links=False)
     images = [path.relative_to(folder) for path in group_slides(files)]
     outlines = [path.relative_to(folder) for path in _outline_files(files)]
-    slides = [path for path in images if not is_mask_name(path)]
+    scans = (scans_of(folder / path) for path in images if not is_mask_name(path))
+    slides = [scan.relative_to(folder) for scan in chain.from_iterable(scans)]
     draft = _pair(slides, [*outlines, *filter(is_mask_name, images)])
     if by_class and not draft.rows:
         draft = _by_folder(slides, draft.orphans)

@@ -4,6 +4,8 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
+from steadyslide.io.slides.scenes import SCENE_NAME
+
 
 @dataclass(frozen=True)
 class Entry:
@@ -30,5 +32,11 @@ class Entry:
         return bool(self.annotation or self.label)
 
     @property
+    def patient_name(self) -> str:
+        """Without a patient, the file stands for one, so that its scenes share a split."""
+        scene = SCENE_NAME.fullmatch(self.name)
+        return self.patient or (scene[1] if scene else self.name)
+
+    @property
     def patient_key(self) -> str:
-        return (self.patient or self.name).casefold()
+        return self.patient_name.casefold()

@@ -15,6 +15,7 @@ from steadyslide.io.manifests.entry import Entry
 from steadyslide.io.manifests.manifest import MANIFEST_SUFFIXES, find_manifest, read_manifest
 from steadyslide.io.slides.backends import dicom
 from steadyslide.io.slides.files import group_slides, list_files
+from steadyslide.io.slides.slide import scans_of
 
 log = logging.getLogger(__name__)
 
@@ -22,7 +23,8 @@ log = logging.getLogger(__name__)
 def gather_inputs(inputs: Sequence[Path], override_mpp: float | None) -> list[Entry]:
     """Return each slide once, from slides, folders and manifests; a row's `mpp` goes first."""
     slides: dict[str, Entry] = {}
-    for entry in chain.from_iterable(map(_entries_of, inputs)):
+    entries = chain.from_iterable(map(_entries_of, inputs))
+    for entry in chain.from_iterable(map(_by_scene, entries)):
         place = os.path.realpath(entry.slide)
         kept = slides.setdefault(place, entry)
         # A manifest's row says more than a bare path, whichever came first.
@@ -31,6 +33,15 @@ def gather_inputs(inputs: Sequence[Path], override_mpp: float | None) -> list[En
         if os.path.abspath(entry.slide) != os.path.abspath(kept.slide):  # noqa: PTH100
             log.warning("Left out %s: it is the same file as %s.", entry.name, kept.name)
     return [replace(entry, mpp=entry.mpp or override_mpp) for entry in slides.values()]
+
+
+def _by_scene(entry: Entry) -> list[Entry]:
+    """An annotation was drawn on one scene, so its row has to say which."""
+    scans = [entry.slide] if entry.annotation else scans_of(entry.slide)
+    return [
+        replace(entry, slide=scan, name=entry.name + scan.name.removeprefix(entry.slide.name))
+        for scan in scans
+    ]
 
 
 def _entries_of(path: Path) -> list[Entry]:
@@ -59,7 +70,11 @@ def _unlisted(folder: Path, files: list[Path], rows: Sequence[Entry]) -> list[Pa
     for file in files:
         suffix, name = file.suffix.lower(), file.relative_to(folder)
         # A row can name any file of a DICOM series, or its folder.
-        aliases = [file, *slides.get(file, ()), *[file.parent] * (suffix in dicom.FORMAT.suffixes)]
+        aliases = [
+            file,
+            *slides.get(file, ()),
+            *[file.parent] * (file in slides and dicom.is_dicom(file)),
+        ]
         places = set(map(os.path.realpath, aliases))
         if file in companions or places & listed or places & annotations:
             continue

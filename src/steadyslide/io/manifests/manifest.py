@@ -13,6 +13,7 @@ from steadyslide.core.errors import ManifestError, name_some
 from steadyslide.io.manifests.entry import Entry
 from steadyslide.io.manifests.paths import PathFinder
 from steadyslide.io.manifests.tables import read_table
+from steadyslide.io.slides.scenes import slide_exists
 from steadyslide.settings.labels import name_key
 
 MANIFEST_NAME = "manifest.csv"
@@ -61,7 +62,7 @@ def read_manifest(path: Path) -> list[Entry]:
 
 def require_files(entries: Sequence[Entry], manifest: Path) -> None:
     paths = (path for entry in entries for path in entry.files)
-    if missing := [str(path) for path in paths if not os.path.exists(path)]:  # noqa: PTH110
+    if missing := [str(path) for path in paths if not slide_exists(path)]:
         raise ManifestError(
             f"{manifest} names files that do not exist: {name_some(missing)}. "
             "Correct those rows; paths are relative to the manifest's folder."

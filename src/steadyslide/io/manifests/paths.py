@@ -5,6 +5,8 @@ import unicodedata
 from contextlib import suppress
 from pathlib import Path, PureWindowsPath
 
+from steadyslide.io.slides.scenes import SCENE_NAME, scene_path
+
 
 class PathFinder:
     """Finds files under a folder, despite another system's case, accents or drive letters."""
@@ -18,6 +20,8 @@ class PathFinder:
         plain = self._folder / written
         if os.path.exists(plain):  # noqa: PTH110 - Path.exists raises for overlong names
             return plain
+        if (scene := SCENE_NAME.fullmatch(written)) and os.path.exists(file := self.find(scene[1])):  # noqa: PTH110
+            return scene_path(file, int(scene[2]))
         foreign = PureWindowsPath(written)
         # A path from a drive or a share is looked for by its ends, longest first.
         skips = range(1, len(foreign.parts)) if foreign.drive else [0]

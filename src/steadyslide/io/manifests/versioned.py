@@ -16,6 +16,7 @@ from steadyslide.io.manifests.manifest import (
     require_files,
 )
 from steadyslide.io.slides.files import sampled_digest
+from steadyslide.io.slides.scenes import slide_exists
 
 
 def read_versioned(manifest: Path) -> list[Entry]:
@@ -76,8 +77,8 @@ def _copy_in(data: Path, original: Path) -> Path | None:
     """Return the identical file whose path ends most like the original's, which may be gone."""
     plain = Path(os.path.normpath(original))
     parts = [part for part in plain.parts if part not in ("..", plain.anchor)]
-    for copy in filter(os.path.exists, (data.joinpath(*parts[n:]) for n in range(len(parts)))):
-        if not original.exists() or sampled_digest(copy) == sampled_digest(original):
+    for copy in filter(slide_exists, (data.joinpath(*parts[n:]) for n in range(len(parts)))):
+        if not slide_exists(original) or sampled_digest(copy) == sampled_digest(original):
             return copy
     return None
 

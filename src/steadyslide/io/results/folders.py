@@ -11,6 +11,7 @@ from uuid import uuid4
 
 from steadyslide.core.errors import OutputError
 from steadyslide.core.files import digest, file_digest
+from steadyslide.io.slides.scenes import slide_exists, split_scene
 
 logger = logging.getLogger(__name__)
 
@@ -58,7 +59,7 @@ def choose_folders(
             return out / stem
         if uses[stem.casefold()] > 1 or stem.casefold() in _RESERVED or distinct.exists():
             return distinct
-        has_moved = owner and not Path(owner["slide_path"]).exists()
+        has_moved = owner and not slide_exists(Path(owner["slide_path"]))
         if owner and not (has_moved and owner["slide_sha256"] == content_digest(slide)):
             return distinct
         return out / stem
@@ -122,5 +123,7 @@ def _is_ours(path: Path, folder: Path) -> bool:
 
 
 def _safe_stem(slide: Path) -> str:
-    stem = re.sub(r'[\x00-\x1f<>:"/\\|?*]', "_", slide.stem).strip(". ")
-    return stem.encode(errors="replace")[:_MAX_NAME_BYTES].decode(errors="ignore") or "slide"
+    file, scene = split_scene(slide)
+    stem = re.sub(r'[\x00-\x1f<>:"/\\|?*]', "_", file.stem).strip(". ")
+    stem = stem.encode(errors="replace")[:_MAX_NAME_BYTES].decode(errors="ignore") or "slide"
+    return stem if scene is None else f"{stem}-scene{scene}"

@@ -12,7 +12,8 @@ from steadyslide.core.files import digest, file_digest
 from steadyslide.io.results.folders import STATE_FOLDER, SUMMARY
 from steadyslide.io.slides.backends import dicom
 from steadyslide.io.slides.backends.base import unreadable
-from steadyslide.io.slides.formats import BY_SUFFIX
+from steadyslide.io.slides.formats import BY_SUFFIX, UNSUPPORTED_SUFFIXES
+from steadyslide.io.slides.scenes import split_scene
 
 log = logging.getLogger(__name__)
 
@@ -62,7 +63,9 @@ def group_slides(files: Iterable[Path]) -> dict[Path, list[Path]]:
     """Return the slides among files, each with its companion files."""
     slides, companions = {}, set[Path]()
     for path in files:
-        if path.suffix.lower() in BY_SUFFIX and path not in companions:
+        suffix = path.suffix.lower()
+        is_known = suffix in BY_SUFFIX or suffix in UNSUPPORTED_SUFFIXES
+        if path not in companions and (is_known or dicom.is_dicom(path)):
             slides[path] = [file for file in _files_of(path) if file != path]
             companions.update(slides[path])
     return {path: others for path, others in slides.items() if path not in companions}
@@ -74,23 +77,29 @@ def slide_digest(path: Path) -> str:
         digests = [file_digest(file) for file in _files_of(main_file(path))]
     except OSError as error:
         raise unreadable(path, error) from error
-    return digests[0] if len(digests) == 1 else digest(digests)
+    return _of_scene(path, digests[0] if len(digests) == 1 else digest(digests))
 
 
 def sampled_digest(path: Path) -> str:
     """Return a hash that knows a file again under another name, from at most 1 MiB of it."""
-    path = main_file(path)
-    size = path.stat().st_size
+    main = main_file(path)
+    size = main.stat().st_size
     sample = hashlib.sha256(b"%d " % size)
-    with path.open("rb") as file:
+    with main.open("rb") as file:
         for start in range(0, size, max(-(-size // _SAMPLES), _SAMPLE_BYTES)):
             file.seek(start)
             sample.update(file.read(_SAMPLE_BYTES))
-    return sample.hexdigest()
+    return _of_scene(path, sample.hexdigest())
+
+
+def _of_scene(path: Path, content: str) -> str:
+    _, scene = split_scene(path)
+    return content if scene is None else digest(content, scene)
 
 
 def main_file(path: Path) -> Path:
-    """Return the file to open: the path itself, or the first of a folder's one DICOM series."""
+    """Return the file to open: a scene's, or the first of a folder's one DICOM series."""
+    path, _ = split_scene(path)
     if path.is_file():
         return path
     if not path.is_dir():
@@ -102,5 +111,5 @@ def main_file(path: Path) -> Path:
 
 
 def _files_of(path: Path) -> list[Path]:
-    known = BY_SUFFIX.get(path.suffix.lower())
+    known = dicom.FORMAT if dicom.is_dicom(path) else BY_SUFFIX.get(path.suffix.lower())
     return known.files(path) if known and path.is_file() else [path]

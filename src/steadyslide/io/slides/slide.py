@@ -1,7 +1,8 @@
 """A slide or plain image, read as sRGB on any grid."""
 
 import logging
-from contextlib import ExitStack
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager, suppress
 from functools import cached_property
 from itertools import product
 from pathlib import Path
@@ -10,26 +11,31 @@ from typing import Self
 import numpy as np
 from openslide import OpenSlideError
 
-from steadyslide.core.errors import PARSER_ERRORS, PixelSizeError
+from steadyslide.core.errors import PARSER_ERRORS, PixelSizeError, SlideError, name_some
 from steadyslide.core.geometry import Box, Grid, Level0Px, Mask, MicronsPerPx, Pixels
-from steadyslide.io.slides.backends.base import Source, unreadable
+from steadyslide.io.slides.backends.base import (
+    MIN_MPP,
+    PixelSize,
+    Scene,
+    Source,
+    believable,
+    unreadable,
+    unsupported,
+)
 from steadyslide.io.slides.colour import Profile, load_profile
 from steadyslide.io.slides.files import main_file
 from steadyslide.io.slides.formats import slide_format
 from steadyslide.io.slides.pyramid import Pyramid
+from steadyslide.io.slides.scenes import is_named_preview, scan_numbers, scene_path, split_scene
 
 log = logging.getLogger(__name__)
 
-# Above 20 µm/px lie the resolutions of screens and printers: 72, 96, 300 and 1,200 dpi.
-MIN_MPP, MAX_STORED_MPP = 0.01, 20.0
 MAX_ENLARGEMENT = 16
 MAX_GRID_PIXELS = 4e10
 MAX_SLIDE_MICRONS = 250_000
 MPP_TOLERANCE = 0.05
 MPP_ADVICE = "with --mpp, or in the manifest's mpp column"
 OVERRIDE_ADVICE = "with --override-mpp, or in the manifest's mpp column"
-
-PixelSize = tuple[MicronsPerPx, MicronsPerPx]  # x and y
 
 
 class Slide:
@@ -42,7 +48,7 @@ class Slide:
         self.box = source.levels[0].box
         self.width, self.height = Level0Px(self.box.width), Level0Px(self.box.height)
         self.bounds = source.bounds or self.box  # what QuPath shows as the image
-        self.stored_mpp = _believable(source.mpp)
+        self.stored_mpp = believable(source.mpp)
         self.mpp = (MicronsPerPx(mpp), MicronsPerPx(mpp)) if mpp else self.stored_mpp
         self.centre_offset_nm = source.centre_offset_nm
         self._source = source
@@ -149,18 +155,75 @@ class Slide:
 
 
 def open_slide(path: Path, mpp: float | None = None) -> Slide:
-    """Open a file by its content, or a folder of one DICOM slide; `mpp` overrides the file's."""
+    """Open a file, a scene as FILE#N, or a folder of one DICOM slide; `mpp` overrides its own."""
     if mpp is not None and not MIN_MPP <= mpp <= MAX_SLIDE_MICRONS:
         raise PixelSizeError(
             f"{mpp} can't be the µm/px of {path}. Give micrometres, such as 0.5, {MPP_ADVICE}."
         )
-    with ExitStack() as resources:
-        try:
-            file = main_file(path)
-            source = slide_format(file).open(file, resources)
-        except (OpenSlideError, *PARSER_ERRORS) as error:
-            raise unreadable(path, error) from error
+    with ExitStack() as resources, _naming_faults(path):
+        file = main_file(path)
+        opened = slide_format(file).open(file, resources)
+        source = _chosen(path, opened).open() if isinstance(opened, list) else opened
+        if source is opened and split_scene(path)[1] not in (None, 1):
+            raise SlideError(f"{path} does not exist: {file} holds one image. Give the file alone.")
         return Slide(path, source, mpp, resources.pop_all())
+
+
+def list_scenes(path: Path) -> list[Scene]:
+    """Return the images of a slide's file, or none if its format holds only one."""
+    with ExitStack() as resources, _naming_faults(path):
+        found = slide_format(file := main_file(path))
+        opened = found.open(file, resources) if found.has_scenes else []
+        return opened if isinstance(opened, list) else []
+
+
+def scans_of(path: Path) -> list[Path]:
+    """Return a path for each scan of a file that has several; else the path, even a bad one."""
+    with suppress(SlideError):
+        scenes = [] if split_scene(path)[1] is not None else list_scenes(path)
+        if len(numbers := scan_numbers(scenes)) > 1:
+            _warn_of_others(path, scenes, numbers)
+            return [scene_path(path, number) for number in numbers]
+    return [path]
+
+
+def _chosen(path: Path, scenes: list[Scene]) -> Scene:
+    file, number = split_scene(path)
+    if number is not None and 1 <= number <= len(scenes):
+        return scenes[number - 1]
+    numbers = scan_numbers(scenes)
+    if number is None and len(numbers) == 1:
+        _warn_of_others(path, scenes, numbers)
+        return scenes[numbers[0] - 1]
+    if not numbers:
+        raise SlideError(
+            f"{file} holds only a label or a preview. If that is the scan, give it as {file}#1."
+        )
+    names = name_some(scene_path(file, n).name for n in numbers)
+    raise SlideError(
+        f"{path} doesn't name one scene of the file. Give one of these in its place, each with "
+        f"its own row in a manifest: {names}."
+    )
+
+
+def _warn_of_others(path: Path, scenes: list[Scene], scans: list[int]) -> None:
+    if others := [
+        f"{scene_path(path, number).name} ({scene.box.width:,} × {scene.box.height:,} px)"
+        for number, scene in enumerate(scenes, 1)
+        if number not in scans and not is_named_preview(scene)
+    ]:
+        message = "%s: left out %s, as overviews or reduced copies. To read one, give that name."
+        log.warning(message, path, name_some(others))
+
+
+@contextmanager
+def _naming_faults(path: Path) -> Iterator[None]:
+    try:
+        yield
+    except NotImplementedError as error:  # as tifffile says it too
+        raise unsupported(path, error) from error
+    except (OpenSlideError, *PARSER_ERRORS) as error:
+        raise unreadable(path, error) from error
 
 
 def require_one_mpp(mpp: float | None, override_mpp: float | None) -> None:
@@ -185,12 +248,6 @@ def fallback_mpp(path: Path, mpp: float | None) -> float | None:
         f"{path} states {shown} µm/px, but --mpp is {mpp:g}. If the file is right, run it "
         f"without --mpp; if not, give its pixel size {OVERRIDE_ADVICE}."
     )
-
-
-def _believable(mpp: tuple[float, float] | None) -> PixelSize | None:
-    if mpp and all(MIN_MPP <= size <= MAX_STORED_MPP for size in mpp):
-        return MicronsPerPx(mpp[0]), MicronsPerPx(mpp[1])
-    return None
 
 
 def _profile(path: Path, icc: bytes | None) -> Profile | None:

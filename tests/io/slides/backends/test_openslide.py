@@ -1,5 +1,6 @@
 import runpy
 import shutil
+import sys
 
 import numpy as np
 import pytest
@@ -9,7 +10,7 @@ from steadyslide.core.geometry import Grid
 from steadyslide.data.demo.ndpi import write_ndpi
 from steadyslide.io.slides.backends import openslide
 from steadyslide.io.slides.slide import open_slide
-from tests.io.slides.made import picture, write_indexed_ndpi, write_svs
+from tests.io.slides.made import picture, read_all, write_indexed_ndpi, write_svs
 
 
 def assert_equal_to_openslide(path):
@@ -40,6 +41,28 @@ def test_an_ndpi_from_another_writer_equals_openslide(shared, tmp_path):
     write = runpy.run_path(str(shared / "tools/write_ndpi.py"))["write_ndpi"]
     write(tmp_path / "a.ndpi", picture(8 * 67, 608), 0.5)
     assert_equal_to_openslide(tmp_path / "a.ndpi")
+
+
+@pytest.mark.skipif(sys.platform == "win32", reason="needs sparse files and links")
+def test_an_ndpi_over_4_gib_is_read_behind_a_link_to_another_name(tmp_path):
+    stored = write_indexed_ndpi(tmp_path / "0f3a", picture(512, 256))
+    expected, content = read_all(stored), stored.read_bytes()
+    with stored.open("r+b") as file:
+        file.seek(2**32 + 16)
+        file.write(content[int.from_bytes(content[4:12], "little") :])
+        file.seek(4)
+        file.write((2**32 + 16).to_bytes(8, "little"))
+    (tmp_path / "a.ndpi").symlink_to(stored)
+    assert np.array_equal(read_all(tmp_path / "a.ndpi"), expected)
+
+
+def test_an_ndpi_that_openslide_refuses_is_read_alike_by_tifffile(tmp_path, monkeypatch):
+    path = write_indexed_ndpi(tmp_path / "a.ndpi", picture(1024, 512))
+    expected = read_all(path)
+    monkeypatch.setattr(openslide, "opens", lambda _: False)
+    with open_slide(path) as slide:
+        assert (slide.format, slide.mpp, slide.centre_offset_nm) == ("tiff", (0.5, 0.5), (0, 0))
+    assert np.array_equal(read_all(path), expected)
 
 
 def test_a_vendor_slide_is_known_by_its_content(tmp_path):

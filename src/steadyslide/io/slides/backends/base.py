@@ -1,5 +1,6 @@
 """What a format hands to `Slide`: metadata, and layers that decode one fixed tile at a time."""
 
+import math
 from collections.abc import Callable, Iterable
 from contextlib import ExitStack
 from dataclasses import dataclass
@@ -9,7 +10,7 @@ from typing import NamedTuple
 import numpy as np
 
 from steadyslide.core.errors import SlideError
-from steadyslide.core.geometry import Box, Pixels
+from steadyslide.core.geometry import Box, MicronsPerPx, Pixels
 
 # A whole 50 × 75 mm glass at 0.17 µm/px is 441,000 px long and has 1.3e11 pixels.
 MAX_SIDE = 1_000_000
@@ -18,6 +19,13 @@ MAX_PIXELS = 2e11
 MAX_DECODED_BYTES = 1.7e9
 # For images that are not stored in tiles.
 TILE_SIZE = 1024, 256
+# Above 20 µm/px lie the resolutions of screens and printers: 72, 96, 300 and 1,200 dpi.
+MIN_MPP, MAX_STORED_MPP = 0.01, 20.0
+
+CONVERT = "Convert it to OME-TIFF, with QuPath, bfconvert or the scanner's software"
+STACK_WARNING = "%s holds a stack of images; only the first is read."
+
+PixelSize = tuple[MicronsPerPx, MicronsPerPx]  # x and y
 
 
 class DamagedTileError(ValueError):
@@ -59,13 +67,24 @@ class Source:
     fluorescence: str | None = None
 
 
+class Scene(NamedTuple):
+    """One of a file's images: a scan, or a label or an overview."""
+
+    name: str
+    box: Box
+    mpp: tuple[float, float] | None
+    open: Callable[[], Source]
+    tile_size: tuple[int, int] = (0, 0)  # to which it may be padded
+
+
 @dataclass(frozen=True)
 class SlideFormat:
     title: str  # in messages and in the manual
     suffixes: tuple[str, ...]  # by which a folder is searched
     recognises: Callable[[Path], bool]
-    open: Callable[[Path, ExitStack], Source]
+    open: Callable[[Path, ExitStack], Source | list[Scene]]
     files: Callable[[Path], list[Path]] = lambda path: [path]  # with its companion files
+    has_scenes: bool = False
 
 
 def starts_with(path: Path, *signatures: bytes) -> bool:
@@ -90,13 +109,44 @@ def assembled(box: Box, tiles: Iterable[Box], decode: Callable[[Box], Pixels]) -
     return pixels
 
 
-def level_of(full_size: tuple[int, int], width: int, height: int) -> Level:
-    """Describe a level; one that is a whole factor smaller but for rounding has that factor."""
-    full_width, full_height = full_size
-    ratio = (full_width + full_height) / (width + height)
-    whole = max(round(ratio), 1)
-    is_whole = abs(full_width / whole - width) <= 1 and abs(full_height / whole - height) <= 1
-    return Level(width, height, float(whole) if is_whole else ratio)
+def believable(mpp: tuple[float, float] | None) -> PixelSize | None:
+    if mpp and all(MIN_MPP <= size <= MAX_STORED_MPP for size in mpp):
+        return MicronsPerPx(mpp[0]), MicronsPerPx(mpp[1])
+    return None
+
+
+def whole_factor(full: Box, reduced: Box) -> int | None:
+    """Return how many times smaller an image is, if that is a whole number but for rounding."""
+    factor = max(round(sum(full) / sum(reduced)), 1)
+    is_whole = all(abs(a / factor - b) <= 1 for a, b in zip(full, reduced, strict=True))
+    return factor if is_whole else None
+
+
+def covers(full: Box, reduced: Box, scale: float, tile_size: tuple[int, int]) -> bool:
+    """Whether an image spans `full` at that scale, where either may be padded to whole tiles."""
+    return scale > 1.01 and all(
+        -1 - (tile / scale if tile and not whole % tile else 0) <= own - whole / scale <= tile + 1
+        for whole, own, tile in zip(full[2:], reduced[2:], tile_size, strict=True)
+    )
+
+
+def level_of(
+    full: Box, own: Box, tile_size: tuple[int, int], stated: float = 1, is_similar: bool = True
+) -> Level | None:
+    """Describe a level by the scale that its metadata state, or else by its size.
+
+    Return None for one that may be padded and states no scale: the finer levels serve for it.
+    """
+    ratio = float(whole_factor(full, own) or sum(full) / sum(own))
+    if covers(full, own, stated, tile_size):
+        # Resolutions are often rounded, and sizes are exact unless they are padded.
+        if not is_similar or abs(stated / ratio - 1) > 0.001:
+            ratio = float(round(stated)) if abs(stated / round(stated) - 1) < 0.005 else stated
+        return Level(own.width, own.height, ratio)
+    is_padded = all(tile and not side % tile for side, tile in zip(own[2:], tile_size, strict=True))
+    if not is_similar or (is_padded and not math.log2(ratio).is_integer()):
+        return None
+    return Level(own.width, own.height, ratio)
 
 
 def require_plausible_size(path: Path, width: int, height: int) -> None:
@@ -118,4 +168,20 @@ def require_decodable_size(path: Path, width: int, height: int, pixel_bytes: int
 def unreadable(path: Path, cause: object) -> SlideError:
     return SlideError(
         f"{path} is unreadable: {cause}. Copy or export it again, with any companion files."
+    )
+
+
+def unsupported(path: Path, cause: object, advice: str = CONVERT) -> SlideError:
+    return SlideError(f"{path} is not supported: {cause}. {advice}.")
+
+
+def needs_extra(path: Path, extra: str) -> SlideError:
+    advice = f'In a clone of Steadyslide, run: pip install ".[{extra}]". Or c{CONVERT[1:]}'
+    return unsupported(path, f"reading it takes the extra `{extra}`", advice)
+
+
+def multichannel(path: Path, channels: int) -> SlideError:
+    return SlideError(
+        f"{path} is a fluorescence or multi-channel image, with {channels} channels. "
+        "Steadyslide reads brightfield slides: give an RGB scan."
     )

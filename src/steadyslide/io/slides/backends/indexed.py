@@ -11,7 +11,7 @@ def _open(path: Path, resources: ExitStack) -> Source:
     # By itself an .mrxs file is a JPEG preview, which must never pass for the slide.
     if not openslide.FORMAT.recognises(path):
         raise ValueError("its companion files are missing")
-    return openslide.FORMAT.open(path, resources)
+    return openslide.open_with_openslide(path, resources)
 
 
 def _files(path: Path) -> list[Path]:

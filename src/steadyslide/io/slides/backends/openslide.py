@@ -1,8 +1,9 @@
 """Scanners' own formats, through OpenSlide."""
 
 import math
+import re
 from collections.abc import Mapping
-from contextlib import ExitStack
+from contextlib import ExitStack, suppress
 from functools import partial
 from pathlib import Path
 
@@ -21,6 +22,7 @@ from steadyslide.io.slides.backends.base import (
     require_decodable_size,
     require_plausible_size,
     starts_with,
+    unsupported,
 )
 from steadyslide.io.slides.backends.jpeg import jpeg_layers
 from steadyslide.io.slides.backends.tiff_image import SIGNATURES, open_tiff_file
@@ -28,6 +30,7 @@ from steadyslide.io.slides.colour import over_white
 
 MIN_TILE_SIDE = 200
 DEFAULT_TILE_SIDE = 512
+OVERLAPPING_TILES = "trestle", "ventana"  # which only OpenSlide stitches
 NDPI_LENS, NDPI_FOCAL_PLANE = 65421, 65424
 
 
@@ -53,36 +56,62 @@ def _close(idle: list[OpenSlide]) -> None:
         idle.pop().close()
 
 
-def open_with_openslide(path: Path, resources: ExitStack) -> Source:
-    idle = [handle := OpenSlide(path)]
+def vendor(path: Path) -> str | None:
+    return OpenSlide.detect_format(path)
+
+
+def opens(path: Path) -> bool:
+    with suppress(OpenSlideError), OpenSlide(path):
+        return True
+    return False
+
+
+def _recognises(path: Path) -> bool:
+    """Leave to tifffile what it reads better, or what OpenSlide refuses and it can read right."""
+    # OpenSlide's generic TIFF reader sees neither OME's pyramids and channels, nor 16 bits.
+    if (name := vendor(path)) in (None, "generic-tiff"):
+        return False
+    return name in OVERLAPPING_TILES or not starts_with(path, *SIGNATURES) or opens(path)
+
+
+def open_with_openslide(
+    path: Path, resources: ExitStack, scales: Mapping[Box, float] | None = None
+) -> Source:
+    """`scales` has the downsample of each level, by its size, where metadata state it."""
+    try:
+        idle = [handle := OpenSlide(path)]
+    except OpenSlideError as error:
+        if re.search("supported|recognized|Bad direction", str(error)) and vendor(path):
+            raise unsupported(path, error) from error
+        raise
     resources.callback(_close, idle)
     require_plausible_size(path, *handle.dimensions)
     properties = dict(handle.properties)
-    vendor = properties["openslide.vendor"]
-    levels = [level_of(handle.dimensions, *size) for size in handle.level_dimensions]
-
-    layers = []
-    for index, level in enumerate(levels):
+    name, full, layers = properties["openslide.vendor"], Box(0, 0, *handle.dimensions), []
+    for index, size in enumerate(handle.level_dimensions):
         stored = _pair(properties, f"openslide.level[{index}].tile-{{}}", ("width", "height"))
-        width, height = (
-            math.ceil(MIN_TILE_SIDE / side) * math.ceil(side)
-            for side in stored or (DEFAULT_TILE_SIDE, DEFAULT_TILE_SIDE)
-        )
+        width, height = map(math.ceil, stored or (DEFAULT_TILE_SIDE, DEFAULT_TILE_SIDE))
+        own = Box(0, 0, *size)
+        level = level_of(full, own, (width, height), (scales or {}).get(own, 1))
+        width, height = (math.ceil(MIN_TILE_SIDE / side) * side for side in (width, height))
         require_decodable_size(path, width, height, 4)
-        layers.append(Layer(level, (width, height), partial(_decode, path, idle, index)))
-    if vendor in ("aperio", "hamamatsu") and starts_with(path, *SIGNATURES):
-        layers += _direct_layers(open_tiff_file(path, resources), levels)
+        if level:
+            layers.append(Layer(level, (width, height), partial(_decode, path, idle, index)))
+    levels = [layer.level for layer in layers]
+    if name in ("aperio", "hamamatsu") and starts_with(path, *SIGNATURES):
+        layers += _direct_layers(open_tiff_file(path, resources, name == "hamamatsu"), levels)
 
     x, y = _pair(properties, "openslide.bounds-{}", ("x", "y")) or (0, 0)
-    size = _pair(properties, "openslide.bounds-{}", ("width", "height")) or handle.dimensions
+    extent = _pair(properties, "openslide.bounds-{}", ("width", "height")) or handle.dimensions
     offset = _pair(properties, "hamamatsu.{}OffsetFromSlideCentre", ("X", "Y"))
     return Source(
-        format=vendor,
+        format=name,
         levels=levels,
         layers=layers,
         mpp=_pair(properties, "openslide.mpp-{}", ("x", "y")),
-        icc_profile=handle.color_profile.tobytes() if handle.color_profile else None,
-        bounds=Box(*map(round, (x, y, *size))),
+        # Not `color_profile`, which raises if the profile is damaged.
+        icc_profile=handle.read_region((0, 0), 0, (0, 0)).info.get("icc_profile"),
+        bounds=Box(*map(round, (x, y, *extent))),
         centre_offset_nm=(round(offset[0]), round(offset[1])) if offset else None,
     )
 
@@ -112,9 +141,8 @@ def _pair(
 
 
 FORMAT = SlideFormat(
-    "Aperio, Hamamatsu, Leica, Philips, Ventana, Zeiss and the rest that OpenSlide opens",
-    (".svs", ".ndpi", ".scn", ".bif", ".svslide", ".czi", ".avs"),
-    # OpenSlide's generic TIFF reader sees neither OME's pyramids and channels, nor 16 bits.
-    lambda path: OpenSlide.detect_format(path) not in (None, "generic-tiff"),
+    "Aperio, Hamamatsu, Leica, Philips, Ventana and the rest that OpenSlide opens",
+    (".svs", ".ndpi", ".scn", ".bif", ".svslide", ".avs"),
+    _recognises,
     open_with_openslide,
 )

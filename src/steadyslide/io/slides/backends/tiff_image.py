@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
-from tifffile import TIFF, TiffFile, TiffPage
+from tifffile import COMPRESSION, TIFF, TiffFile, TiffPage
 
 from steadyslide.core.geometry import Box
 from steadyslide.io.slides.backends.base import (
@@ -19,13 +19,15 @@ from steadyslide.io.slides.backends.jpeg import decode_jpeg, is_rgb_jpeg, read_b
 from steadyslide.io.slides.colour import Samples
 
 SIGNATURES = b"II*\0", b"MM\0*", b"II+\0", b"MM\0+"
+JPEG_2000 = 33003, 33004, 33005, 34712
 MICRONS = {"nm": 1e-3, "µm": 1.0, "μm": 1.0, "um": 1.0, "mm": 1e3, "cm": 1e4, "m": 1e6}
 MICRONS |= {"micron": 1.0, "microns": 1.0, "\\u00B5m": 1.0}  # as ImageJ spells it
 MICRONS_BY_RESOLUTION_UNIT = {2: 25_400, 3: 1e4, 4: 1e3, 5: 1}
 
 
-def open_tiff_file(path: Path, resources: ExitStack) -> TiffFile:
-    tiff = resources.enter_context(TiffFile(path))
+def open_tiff_file(path: Path, resources: ExitStack, is_ndpi: bool = False) -> TiffFile:
+    # Left to itself, tifffile knows NDPI's 64-bit offsets by the suffix of a link's target.
+    tiff = resources.enter_context(TiffFile(path, is_ndpi=is_ndpi))
     tiff.filehandle.set_lock(True)
     if not tiff.pages:
         raise ValueError("its list of images is missing, as when a copy is cut short")
@@ -38,6 +40,12 @@ def tagged_mpp(page: TiffPage) -> tuple[float, float] | None:
     unit = MICRONS.get(imagej_unit) or MICRONS_BY_RESOLUTION_UNIT.get(page.resolutionunit)
     x, y = (page.tags.valueof(name, (0, 0)) for name in ("XResolution", "YResolution"))
     return (unit * x[1] / x[0], unit * y[1] / y[0]) if unit and x[0] and y[0] else None
+
+
+def _jpeg_2000_size(data: bytes) -> tuple[int, int]:
+    """Return what its SIZ marker claims, which the decoder would try to fill."""
+    at = data.index(b"\xff\x4f\xff\x51") + 8
+    return int.from_bytes(data[at : at + 4]), int.from_bytes(data[at + 4 : at + 8])
 
 
 class Encoded(NamedTuple):
@@ -60,11 +68,13 @@ class TiffImage:
         self.tile_size = TILE_SIZE if self.is_raw else (width, height)
         self._across = math.ceil(page.imagewidth / width)
         self._per_plane = self._across * math.ceil(page.imagelength / height)
+        is_jpeg = page.compression == COMPRESSION.JPEG
+        self._has_jpeg_planes = is_jpeg and page.is_subsampled and page.shaped[-1] == 1
         self._per_page = self._per_plane * page.shaped[0]
 
         require_plausible_size(path, *self.box[2:])
         if page.compression not in TIFF.DECOMPRESSORS:
-            raise ValueError(f"its compression ({page.compression}) is unknown")
+            raise NotImplementedError(f"its compression ({page.compression}) is unknown")
         listed = min(min(len(page.dataoffsets), len(page.databytecounts)) for page in pages)
         if listed < self._per_page or (self.is_raw and page.nbytes > path.stat().st_size):
             raise ValueError(f"it claims {self.box[2]:,} × {self.box[3]:,} px but holds fewer")
@@ -82,11 +92,11 @@ class TiffImage:
         )
         return Encoded(tile._replace(x=0, y=0) if tile[2:] == self.tile_size else tile, segments)
 
-    def decode(self, encoded: Encoded, blank: float = 0) -> Samples:
-        """Return (rows, columns, channels); a tile that was never written is `blank`."""
+    def decode(self, encoded: Encoded) -> Samples:
+        """Return (rows, columns, channels); a tile that was never written is 0."""
         tile, segments = encoded
         try:
-            planes = [self._segment(tile, data, blank) for data in segments] or [
+            planes = [self._segment(tile, data) for data in segments] or [
                 plane for page in self._pages for plane in self._raw(page, tile)
             ]
         # Each of imagecodecs' decoders has an error of its own, derived from RuntimeError.
@@ -105,12 +115,16 @@ class TiffImage:
         planes = np.memmap(self._path, stored, "r", page.dataoffsets[0], page.shaped)
         return np.array(planes[:, 0, *tile.within(self.box)], self._dtype)
 
-    def _segment(self, tile: Box, data: bytes, blank: float) -> Samples:
+    def _segment(self, tile: Box, data: bytes) -> Samples:
         page, (width, height) = self.page, self.tile_size
         if not data:
-            return np.full((tile.height, tile.width, page.shaped[-1]), blank, self._dtype)
-        if is_rgb_jpeg(page):
-            samples = decode_jpeg(whole_jpeg(page, data), width * (height + 16))
+            return np.zeros((tile.height, tile.width, page.shaped[-1]), self._dtype)
+        if page.compression in JPEG_2000 and max(_jpeg_2000_size(data)) > 2 * max(width, height):
+            raise DamagedTileError("it is larger than its header says")
+        # tifffile refuses planes that are tagged as YCbCr, as Bio-Formats tags its grey JPEGs.
+        if is_rgb_jpeg(page) or (self._has_jpeg_planes):
+            rgb = decode_jpeg(whole_jpeg(page, data), width * (height + 16))
+            samples = rgb[..., : page.shaped[-1]]
         else:
             decoded = page.decode(data, self._index(tile), jpegtables=page.jpegtables)[0]
             samples = np.asarray(decoded).squeeze(axis=0)
