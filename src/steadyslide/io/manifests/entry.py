@@ -6,6 +6,7 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from steadyslide.settings.labels import name_key
+from steadyslide.io.slides.scenes import SCENE_NAME
 
 
 @dataclass(frozen=True)
@@ -32,6 +33,12 @@ class Entry:
     @property
     def has_labels(self) -> bool:
         return bool(self.annotation or self.label)
+
+    @property
+    def patient_name(self) -> str:
+        """Without a patient, the file stands for one, so that its scenes share a split."""
+        scene = SCENE_NAME.fullmatch(self.name)
+        return self.patient or (scene[1] if scene else self.name)
 
     @property
     def patient_key(self) -> str:
