@@ -45,6 +45,10 @@ def erode(mask: Mask, radius: int) -> Mask:
     return ~dilate(~mask, radius)
 
 
+def opened(mask: Mask, radius: int) -> Mask:
+    return dilate(erode(mask, radius), radius)
+
+
 def local_max(image: Pixels, radius: int) -> Pixels:
     return np.asarray(cv2.dilate(image, square(2 * radius + 1)), np.uint8)
 
@@ -66,24 +70,42 @@ class Components(NamedTuple):
     """A mask's connected components, with one value for each; the first is the background."""
 
     labels: NDArray[np.int32]
-    left: NDArray[np.int32]
-    top: NDArray[np.int32]
-    width: NDArray[np.int32]
-    height: NDArray[np.int32]
-    area: NDArray[np.int32]
+    width: NDArray[np.intp]
+    height: NDArray[np.intp]
+    area: NDArray[np.intp]
+    borders: NDArray[np.intp]  # how many of the image's four it touches
+    # The labels again, as runs along the rows: far fewer than the pixels.
+    run_labels: NDArray[np.int32]
+    run_lengths: NDArray[np.intp]
 
-    def sum(self, values: Pixels | Mask) -> NDArray[np.float64]:
-        totals = np.zeros(len(self.area))
-        for labels, row in zip(self.labels, values, strict=True):
-            np.add.at(totals, labels, row.astype(np.float64))
-        return totals
+    def mean(self, values: NDArray[Any]) -> NDArray[np.float64]:
+        """Average an image over each component; the background gets 0."""
+        inside = np.repeat(self.run_labels > 0, self.run_lengths)
+        labels, count = self.labels.ravel()[inside], len(self.area)
+        planes = values.reshape(self.labels.size, -1).T
+        totals = np.array([np.bincount(labels, plane[inside], count) for plane in planes])
+        return (totals / np.maximum(self.area, 1)).T.reshape(count, *values.shape[2:])
 
     def where(self, chosen: Mask) -> Mask:
-        return np.concatenate([[False], chosen[1:]])[self.labels]
+        runs = chosen[self.run_labels] & (self.run_labels > 0)
+        return np.repeat(runs, self.run_lengths).reshape(self.labels.shape)
 
 
 def components(mask: Mask, connectivity: int = 8) -> Components:
-    _, labels, stats, _ = cv2.connectedComponentsWithStats(
-        mask.view(np.uint8), connectivity=connectivity
-    )
-    return Components(np.asarray(labels, np.int32), *np.asarray(stats, np.int32).T)
+    """Measuring runs is several times faster than OpenCV's statistics, which visit each pixel."""
+    count, found = cv2.connectedComponents(mask.view(np.uint8), connectivity=connectivity)
+    labels = np.asarray(found, np.int32)
+    is_start = np.ones(mask.shape, bool)
+    np.not_equal(mask[:, 1:], mask[:, :-1], out=is_start[:, 1:])
+    starts = np.flatnonzero(is_start)
+    owners, lengths = labels.ravel()[starts], np.diff(starts, append=mask.size)
+    rows, columns = np.divmod(starts, mask.shape[1])
+    sides, borders = [], np.zeros(count, np.intp)
+    for first, beyond, side in (columns, columns + lengths, 1), (rows, rows + 1, 0):
+        low, high = np.full(count, mask.shape[side]), np.zeros(count, np.intp)
+        np.minimum.at(low, owners, first)
+        np.maximum.at(high, owners, beyond)
+        sides.append(high - low)
+        borders += (low == 0).astype(np.intp) + (high == mask.shape[side])
+    area = np.bincount(owners, lengths, count).astype(np.intp)
+    return Components(labels, sides[0], sides[1], area, borders, owners, lengths)

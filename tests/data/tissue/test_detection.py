@@ -24,7 +24,7 @@ def scene(tissue, colour=EOSIN, glass=GLASS, texture=0.25, noise=0.5):
 
 
 def assert_found(overview, truth, margin=1):
-    mask, _ = detect_tissue(overview, 8.0)
+    mask = detect_tissue(overview, 8.0).mask
     assert (truth & ~mask).sum() <= 0.002 * truth.sum()
     assert not (mask & ~ndimage.binary_dilation(truth, np.ones((3, 3)), margin)).any()
 
@@ -41,7 +41,7 @@ def test_tissue_of_any_stain_is_found_with_a_tight_edge(colour, glass, texture):
 def test_a_noisy_camera_and_a_lossy_level_leave_the_glass_clear():
     assert_found(scene(disc(), noise=3), disc(), margin=2)
     _, jpeg = cv2.imencode(".jpg", scene(disc()), [cv2.IMWRITE_JPEG_QUALITY, 80])
-    mask, _ = detect_tissue(cv2.imdecode(jpeg, cv2.IMREAD_COLOR), 8.0)
+    mask = detect_tissue(cv2.imdecode(jpeg, cv2.IMREAD_COLOR), 8.0).mask
     assert mask[disc()].all()
     assert mask.sum() < disc(radius=81).sum()  # ringing may reach further, but not on average
 
@@ -90,7 +90,72 @@ def test_shaded_unscanned_and_padded_glass_is_dropped(colour):
 @pytest.mark.parametrize("side", [1, 3, 40, SIDE])
 def test_an_image_can_be_all_tissue_or_all_glass(side):
     everywhere = np.ones((side, side), bool)
-    mask, glass = detect_tissue(scene(everywhere), 8.0)
+    mask, glass, _, _ = detect_tissue(scene(everywhere), 8.0)
     assert mask.all()
     assert glass is None
     assert not detect_tissue(scene(~everywhere), 8.0)[0].any()
+
+
+@pytest.mark.parametrize(
+    "glass", [(244, 231, 201), (250, 225, 170), (200, 250, 250), (215, 228, 185), (245, 225, 235)]
+)
+@pytest.mark.parametrize("colour", [EOSIN, PALE_IHC, DAB])
+def test_tinted_glass_is_neither_tissue_nor_ink(glass, colour):
+    found = detect_tissue(scene(disc(), colour, glass), 8.0)
+    assert_found(scene(disc(), colour, glass), disc())
+    assert found.glass_rgb == pytest.approx(glass, abs=1)
+    assert not found.ink.any()
+    assert not detect_tissue(scene(np.zeros((60, 60), bool), glass=glass), 8.0).mask.any()
+
+
+def test_a_photograph_whose_cast_drifts_to_the_corners_keeps_its_glass():
+    strip = np.zeros((46, 61), bool)
+    strip[20:28] = True
+    y, x = np.meshgrid(np.linspace(-1, 1, 46), np.linspace(-1, 1, 61), indexing="ij")
+    light = 1 - (x**2 + y**2)[..., None] / 2 * (0.2, 0.14, 0.1)
+    assert_found(np.rint(scene(strip, DAB) * light).astype(np.uint8), strip)
+
+
+@pytest.mark.parametrize("wall", [(240, 239, 242), (241, 240, 242)])
+def test_fat_is_found_by_walls_that_are_too_faint_to_be_stained(wall):
+    walls = np.zeros((SIDE, SIDE), bool)
+    walls[100:301:10, 100:301] = walls[100:301, 100:301:10] = True
+    overview = scene(walls, wall, texture=0, noise=0.3)
+    assert_found(overview, ndimage.binary_fill_holes(walls), margin=3)
+
+
+@pytest.mark.parametrize("colour", [(135, 115, 112), DAB])
+def test_a_long_strip_of_greyish_or_even_dab_is_no_coverslip_edge_and_no_pen(colour):
+    strip = np.zeros((SIDE, SIDE), bool)
+    strip[20:32, 60:340] = True
+    overview = np.where(strip[..., None], scene(strip, colour, texture=0.02), scene(disc()))
+    assert_found(overview, strip | disc())
+
+
+@pytest.mark.parametrize(
+    "ink", [(205, 40, 65), (20, 150, 120), (30, 60, 190), (110, 40, 160), (240, 130, 30)]
+)
+def test_a_streaky_pen_is_dropped_on_glass_and_over_tissue(ink):
+    amount = np.zeros((SIDE, SIDE), np.float32)
+    amount[20:380, 30:50] = 1
+    amount[190:210, 50:180] = 0.7
+    amount[60:340, 340:370] = np.resize([0.5, 0.5, 0, 0, 0], 280)[:, None]
+    amount = cv2.GaussianBlur(amount, (0, 0), 0.7)
+    overview = scene(disc(), (200, 140, 190)) * np.divide(ink, GLASS) ** amount[..., None]
+    found = detect_tissue(np.rint(overview).astype(np.uint8), 8.0)
+    assert not found.mask[amount > 0.1].any()
+    assert found.mask[disc() & ~ndimage.binary_dilation(amount > 0.1, iterations=8)].all()
+    assert found.ink[amount > 0.1].all()
+
+
+def test_even_tissue_that_a_pen_touches_is_kept():
+    overview = scene(disc(), texture=0)
+    overview[40:360, 100:122] = (30, 140, 100)
+    assert detect_tissue(overview, 8.0).mask[disc(radius=70)].all()
+
+
+def test_a_corner_of_glass_too_small_to_tell_is_tissue_whether_or_not_it_is_burnt_out():
+    for corner in [255, 240]:
+        overview = scene(np.ones((16, 16), bool))
+        overview[-4:, -4:] = corner
+        assert detect_tissue(overview, 7.0).mask.all()

@@ -57,3 +57,54 @@ def test_the_pale_biopsies_of_a_real_ihc_slide_are_found(shared):
     for x, y in [(2950, 1850), (4950, 6400), (4400, 6850), (7450, 7100), (8200, 7300)]:
         assert tissue.window(grid, Box(x, y, 1, 1)).all()
     assert tissue.mask.mean() < 0.015
+
+
+@pytest.mark.parametrize(
+    ("name", "mpp", "mm2", "tolerance"),
+    [
+        ("faults/warm-glass.png", 1, 0.242, 0.01),
+        ("faults/pale-fat.jpg", 1, 3, 0.05),
+        ("data/epidermis/images/hspa2_rep.jpg", 0.2, 0.13 * 0.388 * 0.292, 0.1),
+    ],
+)
+def test_tinted_glass_and_pale_fat_give_the_right_area(shared, name, mpp, mm2, tolerance):
+    with open_slide(shared / name, mpp) as slide:
+        found = find_tissue(slide).window(slide.grid(mpp), slide.box)
+    assert found.sum() * mpp**2 / 1e6 == pytest.approx(mm2, rel=tolerance)
+
+
+@pytest.mark.parametrize(
+    ("name", "mpp", "mm2"), [("dab-strip.tif", 0.5, 0.029), ("red-pen.png", 16, 0)]
+)
+def test_a_real_strip_is_tissue_and_a_real_pen_is_not(shared, name, mpp, mm2):
+    path = shared / "faults" / name
+    with open_slide(path, mpp) as slide:
+        found = find_tissue(slide).window(slide.grid(mpp), slide.box)
+    marked = np.asarray(Image.open(path.with_name(f"{path.stem}_mask.png")).convert("L")) > 0
+    assert found[marked].sum() * mpp**2 / 1e6 == pytest.approx(mm2, abs=0.0005)
+    assert 0.15 < found.mean() < 0.5
+
+
+def test_a_small_field_is_tissue_on_every_scanner_and_phone(shared):
+    paths = list((shared / "data/rescans/images").glob("plism_*"))
+    assert len(paths) == 143
+    for path in paths:
+        with open_slide(path, 0.22) as slide:
+            assert find_tissue(slide).mask.all(), path.name
+
+
+def test_an_outline_restores_what_was_taken_for_an_artefact_but_no_glass(tmp_path):
+    rgb = np.full((600, 2400, 3), GLASS, np.uint8)
+    rgb[96:160, 200:2200] = (110, 110, 112)  # passes for a coverslip edge
+    rgb[296:504, 200:2200] = (30, 140, 100)  # passes for ink
+    Image.fromarray(rgb).save(tmp_path / "a.png")
+    with open_slide(tmp_path / "a.png", 1) as slide:
+        tissue, grid = find_tissue(slide), slide.grid(1)
+
+    def left_half(on, box):
+        return np.tile(on.centres(box)[0] < 1200, (box.height, 1))
+
+    kept = tissue.keeping(left_half).window(grid, grid.box)
+    assert not tissue.mask.any()
+    assert np.array_equal(kept[:, :1200], (rgb != GLASS).any(axis=2)[:, :1200])
+    assert not kept[:, 1216:].any()

@@ -1,13 +1,15 @@
 """Where a slide has tissue, found on an overview."""
 
 import math
+from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 from numpy.typing import NDArray
 
 from steadyslide.core.geometry import Box, Grid, Mask, Pixels
+from steadyslide.core.morphology import dilate
 from steadyslide.data.tissue.detection import OVERVIEW_MPP, detect_tissue
 from steadyslide.io.slides.backends.base import unreadable
 from steadyslide.io.slides.slide import Slide
@@ -28,6 +30,23 @@ class Tissue:
     overview: Pixels
     glass_rgb: tuple[float, float, float] | None
     extent: Box
+    # What was removed although it isn't glass: ink, lines and specks. The ink is also kept apart.
+    artefacts: Mask | None = None
+    ink: Mask | None = None
+
+    def keeping(self, outlined: Callable[[Grid, Box], Mask]) -> "Tissue":
+        """Restore what was taken for an artefact where the user outlined it. Glass stays glass."""
+        if self.artefacts is None:
+            return self
+        mask = self.mask.copy()
+        # Twice as fine, so that an outline of one nucleus doesn't fall between the pixels.
+        fine = Grid.spanning(self.extent, self.grid.scale_x / 2, self.grid.scale_y / 2)
+        for block in self.grid.box.blocks(OVERVIEW_BLOCK):
+            at = block.within(self.grid.box)
+            if self.artefacts[at].any():
+                near = dilate(outlined(fine, block.refined(2).expanded(2)), 2)[2:-2:2, 2:-2:2]
+                mask[at] |= self.artefacts[at] & near
+        return replace(self, mask=mask, artefacts=self.artefacts & ~mask)
 
     def window(self, grid: Grid, box: Box) -> Mask:
         """Return the mask at the pixel centres of any grid; False beyond the slide."""
@@ -66,8 +85,8 @@ def find_tissue(slide: Slide) -> Tissue:
         list(pool.map(read, grid.box.blocks(OVERVIEW_BLOCK)))
     if sum(box.width * box.height for box in slide.unreadable) == slide.width * slide.height:
         raise unreadable(slide.path, "none of its pixels can be decoded")
-    mask, glass_rgb = detect_tissue(overview, mpp)
-    return Tissue(grid, mask, overview, glass_rgb, slide.box)
+    mask, glass_rgb, artefacts, ink = detect_tissue(overview, mpp)
+    return Tissue(grid, mask, overview, glass_rgb, slide.box, artefacts, ink)
 
 
 def _overview_grid(slide: Slide) -> tuple[Grid, float]:
