@@ -120,8 +120,9 @@ def test_a_photograph_whose_cast_drifts_to_the_corners_keeps_its_glass():
 def test_fat_is_found_by_walls_that_are_too_faint_to_be_stained(wall):
     walls = np.zeros((SIDE, SIDE), bool)
     walls[100:301:10, 100:301] = walls[100:301, 100:301:10] = True
-    overview = scene(walls, wall, texture=0, noise=0.3)
-    assert_found(overview, ndimage.binary_fill_holes(walls), margin=3)
+    mask = detect_tissue(scene(walls, wall, texture=0, noise=0.3), 8.0).mask
+    assert mask[100:301, 100:301].all()
+    assert mask.sum() < 1.02 * 201**2
 
 
 @pytest.mark.parametrize("colour", [(135, 115, 112), DAB])

@@ -29,10 +29,14 @@ class Appearance:
     @classmethod
     def of(cls, overview: Pixels, glass: Glass | None) -> "Appearance":
         """Texture is the mean distance from the local median, which edges and ramps don't raise."""
-        balanced = cv2.divide(overview, glass.shading, scale=255) if glass else overview
-        grey = cv2.cvtColor(overview, cv2.COLOR_RGB2GRAY)
+        balanced = overview
+        if glass:
+            balanced = np.asarray(cv2.divide(overview, glass.shading, scale=255), np.uint8)
+        grey = np.asarray(cv2.cvtColor(overview, cv2.COLOR_RGB2GRAY), np.uint8)
         detail = cv2.absdiff(grey, cv2.medianBlur(grey, 3))
-        texture = cv2.blur(cv2.convertScaleAbs(detail, alpha=TEXTURE_STEPS), (7, 7))
+        texture = np.asarray(
+            cv2.blur(cv2.convertScaleAbs(detail, alpha=TEXTURE_STEPS), (7, 7)), np.uint8
+        )
         return cls(balanced, darkest(balanced), grey, texture, glass.noise if glass else 0)
 
     def smoother_than(self, grey_levels: float) -> Mask:

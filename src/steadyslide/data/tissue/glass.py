@@ -35,8 +35,9 @@ def find_glass(overview: Pixels) -> Glass | None:
     """Glass is light, flat and of one hue, however shaded. Tissue is coloured or has texture."""
     smooth = np.asarray(cv2.blur(overview, (3, 3)), np.uint8)
     grain = brightest(np.asarray(cv2.absdiff(overview, smooth), np.uint8))
-    slope = min(4 * VIGNETTING // max(grain.shape), MAX_ROUGHNESS) * (grain.size > MIN_WIDE_AREA)
-    flat = brightest(local_range(smooth, 1)) <= MAX_ROUGHNESS + slope
+    is_wide = grain.size > MIN_WIDE_AREA
+    slope = min(4 * VIGNETTING // max(grain.shape), MAX_ROUGHNESS)
+    flat = brightest(local_range(smooth, 1)) <= MAX_ROUGHNESS + slope * is_wide
     # A faint line, such as the wall of a fat cell, passes for flat once smoothed.
     plain = flat & (grain <= MAX_ROUGHNESS)
 
@@ -104,7 +105,8 @@ def _has_hue(image: Pixels, glass: Pixels) -> Mask:
     """Shade dims the three channels nearly alike."""
     difference = np.asarray(cv2.addWeighted(glass, 1, image, -1, 128), np.uint8)
     least = darkest(difference)
-    return brightest(difference) - least <= MAX_TINT + (np.maximum(least, 128) - 128) // 8
+    shade = np.maximum(least, 128) - 128
+    return np.asarray(brightest(difference) - least <= MAX_TINT + shade // 8)
 
 
 def _enlarged(image: Pixels, like: Pixels) -> Pixels:

@@ -43,7 +43,8 @@ def find_ink(look: Appearance, stained: Mask, mpp: float) -> Mask:
     solid = erode(stained, 3) & ~dilate(cores, FRINGE)
     stains = look.sample(solid)
     places = np.flatnonzero(stained)
-    densities = density(np.asarray(cv2.blur(look.balanced, (3, 3))).reshape(-1, 3).take(places, 0))
+    blurred = np.asarray(cv2.blur(look.balanced, (3, 3)), np.uint8)
+    densities = density(blurred.reshape(-1, 3).take(places, 0))
     gap = max(round(STREAK_GAP / mpp / 2), 1)
     for pen in pens:
         bare, tinted = np.zeros_like(stained), np.zeros_like(stained)
@@ -56,9 +57,8 @@ def find_ink(look: Appearance, stained: Mask, mpp: float) -> Mask:
         is_ink = (strokes.mean(pen.cores) > 0) | (strokes.mean(bare) > on_tissue / 2)
         is_ink |= ~is_black & (on_tissue * strokes.area >= MIN_STROKE_AREA / mpp**2)
         marked = erode(strokes.where(is_ink), gap)
-        if np.count_nonzero(marked & solid) > max(
-            MAX_SPREAD * pen.cores.sum(), MAX_COVER * solid.sum()
-        ):
+        covered, on_cores, on_solid = map(np.count_nonzero, (marked & solid, pen.cores, solid))
+        if covered > max(MAX_SPREAD * on_cores, MAX_COVER * on_solid):
             marked &= ~dilate(solid, 3)
         ink |= dilate(marked, 3)
     # The fringe goes with the ink, but not the tissue that runs up to it.

@@ -5,6 +5,7 @@ from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, replace
 
+import cv2
 import numpy as np
 from numpy.typing import NDArray
 
@@ -63,6 +64,19 @@ class Tissue:
         return not inside.is_empty and bool(
             self.mask[rows[0] : rows[-1] + 1, columns[0] : columns[-1] + 1].any()
         )
+
+    def sample(self, grid: Grid, side: int, count: int) -> list[Box]:
+        """Return squares from all over the tissue, among those that it covers best."""
+        coarse = grid.coarsened(side)
+        cover = cv2.resize(
+            self.mask.view(np.uint8) * np.uint8(255),
+            (coarse.width, coarse.height),
+            interpolation=cv2.INTER_AREA,
+        )
+        covered = np.argwhere((cover >= 0.8 * cover.max()) & (cover > 0))
+        picks = np.linspace(0, len(covered) - 1, min(len(covered), count)).round().astype(int)
+        corners = np.minimum(covered[picks] * side, (grid.height - side, grid.width - side))
+        return [Box(x, y, side, side).clipped(grid.box) for y, x in corners.clip(0).tolist()]
 
     def _locate(self, grid: Grid, box: Box) -> tuple[Box, NDArray[np.intp], NDArray[np.intp]]:
         inside = box.clipped(Grid.spanning(self.extent, grid.scale_x, grid.scale_y).box)
