@@ -22,27 +22,29 @@ from steadyslide.data.tissue.ink import find_ink
 OVERVIEW_MPP = 8.0
 # Grey levels below the glass, in any channel.
 MIN_DARKENING = 5
-MIN_WALL_EXCESS = 0.3
 MAX_SHADOW_DARKENING = 12
 MAX_DUST_DARKENING = 30
 NOISE_MULTIPLE = 3
+MAX_SHADOW_TEXTURE = 0.5
+MAX_PADDING_BRIGHTNESS = 3
 # Blur beside an edge stays below its darkening divided by this.
 HALO_DIVISOR = 8
 # JPEG ringing: how far it reaches, in pixels, and its height as a part of the edge's.
 RINGING_RADIUS = 3
 JPEG_BLOCK = 8
 RINGING_DIVISOR = 3
-MAX_SHADOW_TEXTURE = 0.5
+# The wall of a fat cell is longer than a run of noise, and some grey levels deeper on average.
 MIN_WALL_PIXELS = 8
-MAX_PADDING_BRIGHTNESS = 3
+MIN_WALL_EXCESS = 0.3
 # In µm.
 BRIDGE = 16
 MIN_FAT_WIDTH = 130
 MAX_LINE_WIDTH = 200
 MIN_LINE_LENGTH = 600
-# In µm². Fat cells and the lumens of glands lie below the first, dust below the second.
-MAX_HOLE_AREA = 100_000
+# In µm².
+MAX_HOLE_AREA = 100_000  # fat cells and the lumens of glands are smaller
 MIN_PIECE_AREA = 2_000
+MIN_FAT_AREA = 100_000
 
 
 class Detection(NamedTuple):
@@ -96,8 +98,8 @@ def _fat(look: Appearance, tissue: Mask, marks: Mask, mpp: float) -> Mask:
     lines = components((ridges >= floor) & ~solid & ~marks)
     is_wall = (lines.area >= MIN_WALL_PIXELS) & (lines.mean(ridges) >= floor + MIN_WALL_EXCESS)
     mesh = _with_enclosed(lines.where(is_wall) | tissue, mpp)
-    wide = opened(np.pad(mesh & ~solid, 1), radius)[1:-1, 1:-1]
-    return dilate(wide, radius) & mesh
+    wide = components(opened(mesh & ~solid, radius))
+    return dilate(wide.where(wide.area >= MIN_FAT_AREA / mpp**2), radius) & mesh
 
 
 def _with_enclosed(stained: Mask, mpp: float) -> Mask:

@@ -14,6 +14,7 @@ FINEST_MPP = 0.5
 COARSEST_MPP = 1.1
 FIELD_MICRONS = 128
 MAX_FIELDS = 200
+MAX_BLURRED_SHARE = 0.1  # of the fields, above which a slide is flagged
 # Detail is the spread of the difference between two Gaussians of these σ, in µm.
 SIGMAS = (0.35, 0.7, 1.4, 2.8)
 MIN_COARSE_DETAIL = 0.5  # grey levels; below it there is nothing to focus on
