@@ -53,7 +53,6 @@ def find_glass(overview: Pixels) -> Glass | None:
 
     # A camera's cast drifts towards the corners, so the hue is followed from the lightest glass.
     shading = np.full((1, 1, 3), rgb, np.uint8)
-    candidates &= plain[at]
     chosen = np.zeros_like(candidates)
     for _ in range(MAX_HUE_STEPS):
         alike = candidates & _has_hue(sample, _enlarged(shading, sample))
