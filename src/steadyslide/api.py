@@ -1,4 +1,4 @@
-"""What `inspect`, `segment` and `measure` do, for programs."""
+"""What `inspect`, `tissue`, `segment` and `measure` do, for programs."""
 
 from collections.abc import Sequence
 from os import PathLike
@@ -31,6 +31,22 @@ def inspect(
     if str(file).startswith(_MLFLOW_SCHEMES):
         return inspection.describe_model(load_model(file))
     return inspection.inspect(Path(file), _optional(slide), mpp, override_mpp, _optional(draw))
+
+
+def tissue(
+    inputs: Inputs,
+    *,
+    out: StrPath,
+    mpp: float | None = None,
+    override_mpp: float | None = None,
+    scheduler: str | None = None,
+) -> list[Outcome]:
+    """Find the tissue of slides, folders or manifests, and flag blur, pen and empty slides."""
+    from steadyslide.inference.tissue import find_tissue_of_slides
+
+    require_one_mpp(mpp, override_mpp)
+    entries = gather_inputs(_paths(inputs), override_mpp)
+    return find_tissue_of_slides(entries, Path(out), scheduler, mpp)
 
 
 def segment(

@@ -48,6 +48,21 @@ def inspect(
     typer.echo(text if as_json else "\n".join(_outline(json.loads(text))))
 
 
+def tissue(
+    inputs: Inputs,
+    out: Out,
+    mpp: Mpp = None,
+    override_mpp: OverrideMpp = None,
+    scheduler: Scheduler = None,
+) -> None:
+    """Find tissue, with no model: mask, outlines and area. Flag blur, pen and empty slides."""
+    from steadyslide import api
+    from steadyslide.inference.tissue import tissue_card
+
+    outcomes = api.tissue(inputs, out=out, mpp=mpp, override_mpp=override_mpp, scheduler=scheduler)
+    print_outcomes(outcomes, out, lambda summary: str(tissue_card(summary)))
+
+
 def segment(
     inputs: Inputs,
     model: Annotated[
@@ -94,4 +109,4 @@ def _outline(values: dict[str, Any]) -> list[str]:
     return lines
 
 
-COMMANDS = (inspect, segment)
+COMMANDS = (inspect, tissue, segment)

@@ -24,8 +24,7 @@ MIN_MIDDLE_DETAIL = 0.55
 
 
 class Focus(NamedTuple):
-    grid: Grid
-    blurred: list[Box]
+    blurred: list[Box]  # on level 0
     share: float  # of the fields that were judged
 
 
@@ -37,9 +36,9 @@ def check_focus(slide: Slide, tissue: Tissue) -> Focus | None:
     grid = slide.grid(mpp)
     fields = tissue.sample(grid, round(FIELD_MICRONS / mpp), MAX_FIELDS)
     verdicts = {field: is_blurred(slide.read(grid, field), mpp) for field in fields}
-    blurred = [field for field, verdict in verdicts.items() if verdict]
+    blurred = [_on_level0(field, grid) for field, verdict in verdicts.items() if verdict]
     judged = sum(verdict is not None for verdict in verdicts.values())
-    return Focus(grid, blurred, len(blurred) / judged) if judged else None
+    return Focus(blurred, len(blurred) / judged) if judged else None
 
 
 def is_blurred(field: Pixels, mpp: float) -> bool | None:
@@ -50,3 +49,7 @@ def is_blurred(field: Pixels, mpp: float) -> bool | None:
     if coarse < MIN_COARSE_DETAIL:
         return None
     return fine < MIN_FINE_DETAIL * coarse or middle < MIN_MIDDLE_DETAIL * coarse
+
+
+def _on_level0(box: Box, grid: Grid) -> Box:
+    return Box(*(round(value * scale) for value, scale in zip(box, 2 * grid.scale, strict=True)))

@@ -31,14 +31,11 @@ class Tissue:
     overview: Pixels
     glass_rgb: tuple[float, float, float] | None
     extent: Box
-    # What was removed although it isn't glass: ink, lines and specks. The ink is also kept apart.
-    artefacts: Mask | None = None
-    ink: Mask | None = None
+    artefacts: Mask  # removed although it isn't glass: ink, lines and specks
+    ink: Mask
 
     def keeping(self, outlined: Callable[[Grid, Box], Mask]) -> "Tissue":
         """Restore what was taken for an artefact where the user outlined it. Glass stays glass."""
-        if self.artefacts is None:
-            return self
         mask = self.mask.copy()
         # Twice as fine, so that an outline of one nucleus doesn't fall between the pixels.
         fine = Grid.spanning(self.extent, self.grid.scale_x / 2, self.grid.scale_y / 2)
