@@ -40,6 +40,7 @@ def test_its_bundle_gives_its_result_again_and_its_results_stay_listed(stored):
     assert outcome.summary["target_area_mm2"] == SegmentSummary(**before).total.area_mm2 > 0.03
     rows = csv.DictReader((stored / "results/summary.csv").read_text("utf-8").splitlines())
     assert {row["folder"]: row["status"] for row in rows} == {"again": "done", "ring": "done"}
+    assert (stored / "results/index.html").read_text("utf-8").count(" mm² of epithelium in ") == 2
 
 
 def test_its_registry_opens_after_a_move_and_remembers_the_rollback(stored):

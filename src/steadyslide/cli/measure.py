@@ -54,5 +54,4 @@ def measure(
         settings=settings,
         scheduler=scheduler,
     )
-    typer.echo(f"Pages: {out / 'index.html'}")
     print_outcomes(outcomes, out, lambda summary: Result.from_summary(summary).text())

@@ -26,7 +26,7 @@ def print_table(title: str, header: Sequence[str], rows: Iterable[Sequence[str]]
 
 
 def print_outcomes(
-    outcomes: Sequence["Outcome"], out: Path, describe: Callable[[dict[str, Any]], str]
+    outcomes: Sequence["Outcome"], out: Path, describe: Callable[[dict[str, Any]], object]
 ) -> None:
     """Print a line for each slide, and exit with status 1 if any failed."""
     for outcome in outcomes:
@@ -35,6 +35,7 @@ def print_outcomes(
         else:
             typer.echo(f"Error: {outcome.error}", err=True)
     done = sum(outcome.error is None for outcome in outcomes)
-    typer.echo(f"{done} of {len(outcomes)} slides done. Results: {out / 'summary.csv'}")
+    results = f"{out / 'summary.csv'} and {out / 'index.html'}"
+    typer.echo(f"{done} of {len(outcomes)} slides done. Results: {results}")
     if done < len(outcomes):
         raise typer.Exit(1)

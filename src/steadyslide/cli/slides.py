@@ -60,7 +60,7 @@ def tissue(
     from steadyslide.inference.tissue import tissue_card
 
     outcomes = api.tissue(inputs, out=out, mpp=mpp, override_mpp=override_mpp, scheduler=scheduler)
-    print_outcomes(outcomes, out, lambda summary: str(tissue_card(summary)))
+    print_outcomes(outcomes, out, tissue_card)
 
 
 def segment(
@@ -81,7 +81,7 @@ def segment(
 ) -> None:
     """Run a model on slides: probability, mask, outlines or points, areas and counts."""
     from steadyslide import api
-    from steadyslide.inference.results import describe_result
+    from steadyslide.inference.results import segment_card
 
     outcomes = api.segment(
         inputs,
@@ -93,7 +93,7 @@ def segment(
         export=export,
         scheduler=scheduler,
     )
-    print_outcomes(outcomes, out, describe_result)
+    print_outcomes(outcomes, out, segment_card)
 
 
 def _outline(values: dict[str, Any]) -> list[str]:

@@ -84,7 +84,7 @@ class Components(NamedTuple):
         labels, count = self.labels.ravel()[inside], len(self.area)
         planes = values.reshape(self.labels.size, -1).T
         totals = np.array([np.bincount(labels, plane[inside], count) for plane in planes])
-        return (totals / np.maximum(self.area, 1)).T.reshape(count, *values.shape[2:])
+        return np.reshape((totals / np.maximum(self.area, 1)).T, (count, *values.shape[2:]))
 
     def where(self, chosen: Mask) -> Mask:
         runs = chosen[self.run_labels] & (self.run_labels > 0)

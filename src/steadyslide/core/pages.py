@@ -5,9 +5,11 @@ from base64 import b64encode
 import jinja2
 
 
-def page_templates(package: str) -> jinja2.Environment:
+def page_templates(package: str, folder: str = "templates") -> jinja2.Environment:
+    """Any of them can extend "base.html"."""
+    loaders = jinja2.PackageLoader(package, folder), jinja2.PackageLoader("steadyslide.core")
     return jinja2.Environment(
-        loader=jinja2.PackageLoader(package),
+        loader=jinja2.ChoiceLoader(loaders),
         autoescape=True,
         undefined=jinja2.StrictUndefined,
         trim_blocks=True,

@@ -35,10 +35,9 @@ class Scorer:
             source = LabelSource(
                 slide, self.labels, entry.annotation, entry.label, tissue, self.tile
             )
-            yield (
-                Predictor(slide, tissue, model, slide.grid(model.card.mpp)),
-                task_of(model.card).labels(source),
-            )
+            truth = task_of(model.card).labels(source)
+            tissue = tissue.keeping(truth.outlined)
+            yield Predictor(slide, tissue, model, slide.grid(model.card.mpp)), truth
 
     def tally(
         self, predictor: Predictor, truth: Labels, in_detail: bool, gallery: Gallery | None = None

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import cv2
 import numpy as np
 
-from steadyslide.core.geometry import Box, Pixels
+from steadyslide.core.geometry import Pixels
 from steadyslide.io.slides.slide import Slide
 from steadyslide.models.base import Model
 from steadyslide.tasks.prediction import Predictor
@@ -36,19 +36,8 @@ def sample_windows(predictor: Predictor) -> list[Pixels]:
     """Return squares of tissue from all over the slide, as the network would see them."""
     grid, tissue = predictor.grid, predictor.tissue
     side = max(predictor.card.window.size, _MIN_SIDE)
-    coarse = grid.coarsened(side)
-    cover = cv2.resize(
-        tissue.mask.view(np.uint8) * np.uint8(255),
-        (coarse.width, coarse.height),
-        interpolation=cv2.INTER_AREA,
-    )
-    covered = np.argwhere((cover >= 0.8 * cover.max()) & (cover > 0))
-    picks = np.linspace(0, len(covered) - 1, min(len(covered), _WINDOWS)).round().astype(int)
     windows = []
-    for row, column in covered[picks].tolist():
-        x = max(min(column * side, grid.width - side), 0)
-        y = max(min(row * side, grid.height - side), 0)
-        box = Box(x, y, side, side).clipped(grid.box)
+    for box in tissue.sample(grid, side, _WINDOWS):
         pixels = predictor.read(box)
         windows.append(
             np.pad(pixels, ((0, side - box.height), (0, side - box.width), (0, 0)), "wrap")

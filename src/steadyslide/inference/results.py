@@ -9,10 +9,12 @@ from typing import Literal, get_args
 
 from PIL import Image
 
+from steadyslide.core.drawing import class_colour
 from steadyslide.core.errors import SettingsError
 from steadyslide.core.files import file_digest
 from steadyslide.core.geometry import Pixels
 from steadyslide.core.jobs import in_threads
+from steadyslide.core.legend import with_legend
 from steadyslide.data.labels.regions import region_of_interest
 from steadyslide.data.tissue.mask import Tissue, find_tissue
 from steadyslide.inference.pictures import thumbnail, write_pyramid
@@ -23,6 +25,7 @@ from steadyslide.io.annotations.ndpa import write_ndpa
 from steadyslide.io.manifests.entry import Entry
 from steadyslide.io.results.batch import Batch, Outcome, process_slides
 from steadyslide.io.results.folders import Summary
+from steadyslide.io.results.index import OVERLAY, Card, index_writer
 from steadyslide.io.results.summary import SegmentSummary
 from steadyslide.io.results.table import write_lines
 from steadyslide.io.slides.files import slide_digest
@@ -49,7 +52,8 @@ def segment_slides(
     segmenter = _Segmenter(bundle, roi and one_slides_file(roi, "--roi", len(entries)), export)
     fallback = partial(fallback_mpp, mpp=mpp)
     batch = Batch("segment", segmenter.write, slide_digest, segmenter.fingerprint, fallback)
-    return process_slides(batch, entries, out, scheduler)
+    index = index_writer(out, "Results", segment_card)
+    return process_slides(batch, entries, out, scheduler, index)
 
 
 @dataclass(frozen=True)
@@ -66,7 +70,7 @@ class _Segmenter:
         with open_slide(entry.slide, entry.mpp) as slide:
             mpp = slide.require_mpp() if card.mpp else slide.mpp
             roi = region_of_interest(self.roi, slide) if self.roi else None
-            tissue = find_tissue(slide)
+            tissue = find_tissue(slide).keeping(roi.outlined if roi else None)
             surveyed = time.perf_counter()
             result = segment_slide(slide, tissue, self.bundle, roi)
             predicted, found = time.perf_counter(), Detections(card.classes)
@@ -84,7 +88,7 @@ class _Segmenter:
                 write_pyramid(folder / "probability.tif", result.probability, mpp, smooth=True)
                 write_pyramid(folder / "mask.tif", result.mask, mpp, smooth=False)
                 overlay = draw_overlay(slide, tissue, result)
-                Image.fromarray(overlay).save(folder / "overlay.jpg", quality=88)
+                Image.fromarray(overlay).save(folder / OVERLAY, quality=88)
 
             list(in_threads(lambda write: write(), (write_shapes, write_pictures)))
             return _findings(result, found) | {
@@ -110,17 +114,20 @@ class _Segmenter:
 def draw_overlay(slide: Slide, tissue: Tissue, result: Segmentation) -> Pixels:
     image, grid = thumbnail(slide, tissue)
     canvas = Canvas(image, result.card, grid, slide.grid(result.card.mpp))
-    return task_of(result.card).draw(canvas, result.classes(grid, grid.box), result.records)
+    drawn = task_of(result.card).draw(canvas, result.classes(grid, grid.box), result.records)
+    targets = enumerate(result.card.classes[1:], 1)
+    return with_legend(drawn, {name: class_colour(number) for number, name in targets})
 
 
-def describe_result(stored: Summary) -> str:
+def segment_card(stored: Summary) -> Card:
     summary = SegmentSummary.model_validate(stored)
-    found, *warnings = all_tasks()[summary.settings.task].describe(summary)
+    task = summary.settings.task or ("votes" if summary.vote else "pixels")  # 0.1.0 named none
+    found, *warnings = all_tasks()[task].describe(summary)
     warnings += filter(None, [summary.out_of_domain])
     if damaged := summary.unreadable_regions:
         warnings.append(f"{len(damaged)} unreadable regions count as glass.")
     headline = f"{found} in {summary.tissue.describe('tissue')} ({summary.settings.provider})"
-    return "\n  Warning: ".join([headline, *warnings])
+    return Card(headline, warnings)
 
 
 def _findings(result: Segmentation, found: Detections) -> Summary:

@@ -9,6 +9,7 @@ import numpy as np
 import shapely
 from PIL import Image
 
+from steadyslide.core.drawing import TARGET_COLOUR, tinted
 from steadyslide.core.errors import SlideError
 from steadyslide.core.geometry import Mask, Pixels
 from steadyslide.core.legend import with_legend
@@ -16,7 +17,7 @@ from steadyslide.core.outlines import trace_outlines
 from steadyslide.core.raster import Raster
 from steadyslide.data.tissue.focus import MAX_BLURRED_SHARE, Focus, check_focus
 from steadyslide.data.tissue.mask import Tissue, find_tissue
-from steadyslide.inference.pictures import TARGET_COLOUR, thumbnail, tinted, write_pyramid
+from steadyslide.inference.pictures import thumbnail, write_pyramid
 from steadyslide.io.annotations.geojson import write_geojson
 from steadyslide.io.annotations.shapes import Shape
 from steadyslide.io.manifests.entry import Entry
@@ -34,7 +35,7 @@ def find_tissue_of_slides(
     entries: Sequence[Entry], out: Path, scheduler: str | None = None, mpp: float | None = None
 ) -> list[Outcome]:
     batch = Batch("tissue", _write, slide_digest, lambda _: None, partial(fallback_mpp, mpp=mpp))
-    index = index_writer(out, "Tissue", lambda _, summary: tissue_card(summary))
+    index = index_writer(out, "Tissue", tissue_card)
     return process_slides(batch, entries, out, scheduler, index)
 
 
@@ -47,7 +48,10 @@ def _write(entry: Entry, folder: Path) -> Summary:
     with open_slide(entry.slide, entry.mpp) as slide:
         mpp = slide.require_mpp()
         if slide.fluorescence:
-            raise SlideError(f"{slide.path} is not a brightfield slide: {slide.fluorescence}")
+            raise SlideError(
+                f"{slide.path} is not a brightfield slide, and only those can be masked: "
+                f"{slide.fluorescence}"
+            )
         tissue = find_tissue(slide)
         focus = check_focus(slide, tissue)
         mask = Raster(tissue.grid)
@@ -62,7 +66,9 @@ def _write(entry: Entry, folder: Path) -> Summary:
         flags = {"empty": not shapes, "pen": pen_mm2 > 0, "blur": blurred > MAX_BLURRED_SHARE}
         checks = {
             "No tissue was found.": flags["empty"],
-            f"Pen or another opaque mark covers {pen_mm2:.2f} mm², which is left out.": flags["pen"],
+            f"Pen or another opaque mark covers {pen_mm2:.2f} mm², which is left out.": flags[
+                "pen"
+            ],
             f"About {blurred:.0%} of the tissue is out of focus.": flags["blur"],
             "Parts of the slide are unreadable, and count as glass.": slide.unreadable,
         }
@@ -107,6 +113,7 @@ def _overlay(slide: Slide, tissue: Tissue, focus: Focus | None) -> Pixels:
         "Pen": (replace(tissue, mask=tissue.ink).window(grid, grid.box), _PEN_COLOUR, 0.3),
         "Out of focus": (blurred & inside, _BLUR_COLOUR, 0.3),
     }
-    for mask, colour, opacity in layers.values():
+    shown = {name: layer for name, layer in layers.items() if layer[0].any()}
+    for mask, colour, opacity in shown.values():
         image = tinted(image, mask, colour, opacity)
-    return with_legend(image, {name: colour for name, (_, colour, _) in layers.items()})
+    return with_legend(image, {name: colour for name, (_, colour, _) in shown.items()})

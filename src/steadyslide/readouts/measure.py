@@ -16,6 +16,7 @@ from steadyslide.io.annotations.geojson import write_geojson
 from steadyslide.io.manifests.entry import Entry
 from steadyslide.io.results.batch import Batch, Outcome, process_slides
 from steadyslide.io.results.folders import Summary
+from steadyslide.io.results.index import index_writer
 from steadyslide.io.results.table import write_table
 from steadyslide.io.slides.files import slide_digest
 from steadyslide.io.slides.slide import fallback_mpp, open_slide
@@ -23,7 +24,7 @@ from steadyslide.models.bundle import Bundle
 from steadyslide.readouts import MARKERS
 from steadyslide.readouts.blocks import map_slide
 from steadyslide.readouts.compartments import Compartment
-from steadyslide.readouts.pages import require_own_index, write_index, write_page
+from steadyslide.readouts.pages import measure_card, write_page
 from steadyslide.readouts.pictures import draw_views
 from steadyslide.readouts.readout import Readout
 from steadyslide.readouts.result import KINDS, MeasureSettings, Result
@@ -66,10 +67,10 @@ def measure_slides(
         choose_source(epithelium, entries, settings.labels),
         exclude and one_slides_file(exclude, "--exclude", len(entries), _EXCLUDING_IN_BATCHES),
     )
-    require_own_index(out)
+    index = index_writer(out, "Measurements", measure_card, required=True)
     fallback = partial(fallback_mpp, mpp=mpp)
     batch = Batch("measure", measurer.write, slide_digest, measurer.fingerprint, fallback)
-    return process_slides(batch, entries, out, scheduler, partial(write_index, out))
+    return process_slides(batch, entries, out, scheduler, index)
 
 
 @dataclass(frozen=True)
@@ -99,7 +100,7 @@ class _Measurer:
                 raise SlideError(f"{slide.path} has no DAB to measure: {slide.fluorescence}")
             excluded = region_of_interest(self.exclude, slide) if self.exclude else None
             tissue = find_tissue(slide)
-            window, out_of_domain = epithelium.load(slide, tissue)
+            window, tissue, out_of_domain = epithelium.load(slide, tissue)
             cell_finder, cell_warning = find_cells(slide, tissue, self.cell_model)
             glass = stains.glass or tissue.glass_rgb
             stains = stains.model_copy(update={"glass": list(glass or WHITE)})

@@ -50,11 +50,11 @@ class Epithelium:
         )
         return content, self.origin, self.labels.name, self.out_of_domain, self.warning
 
-    def load(self, slide: Slide, tissue: Tissue) -> tuple[Window, str | None]:
-        """Return where it is, and the model's warning of a slide unlike its training data."""
+    def load(self, slide: Slide, tissue: Tissue) -> tuple[Window, Tissue, str | None]:
+        """Return where it is, the tissue with all that is outlined, and the model's warning."""
         if isinstance(self.source, Bundle):
             result = segment_slide(slide, tissue, self.source)
-            return result.window, result.out_of_domain
+            return result.window, tissue, result.out_of_domain
         truth = region_labels(LabelSource(slide, self.labels, self.source))
         if truth.unknown_names:
             raise AnnotationError(
@@ -63,7 +63,7 @@ class Epithelium:
                 "reviewed or ignore."
             )
         require_inside(self.source, slide, truth.outside)
-        return truth.window, self.out_of_domain
+        return truth.window, tissue.keeping(truth.outlined), self.out_of_domain
 
 
 def choose_source(

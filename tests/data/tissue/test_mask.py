@@ -13,7 +13,10 @@ from steadyslide.io.slides.slide import open_slide
 from tests.io.slides.made import GLASS, write_svs
 
 MASK = np.random.default_rng(0).random((13, 19)) < 0.05
-TISSUE = Tissue(Grid(19, 13, 16, 16), MASK, np.zeros((13, 19, 3)), None, Box(0, 0, 300, 200))
+NONE = np.zeros_like(MASK)
+TISSUE = Tissue(
+    Grid(19, 13, 16, 16), MASK, np.zeros((13, 19, 3)), None, Box(0, 0, 300, 200), NONE, NONE
+)
 corners, sides = st.integers(-30, 320), st.integers(1, 80)
 
 

@@ -49,6 +49,7 @@ class LabelSource:
 class Labels:
     window: Window  # OTHER, a target class or UNLABELLED, by where each pixel's centre falls
     instances: Callable[[Grid, Box], Instances] | None = None  # target outlines, or mask values
+    outlined: Callable[[Grid, Box], Mask] | None = None  # what was drawn, as any class
     # Level-0 x and y, and the class.
     points: NDArray[np.float64] = field(default_factory=lambda: np.empty((0, 3)))
     image_class: int | None = None

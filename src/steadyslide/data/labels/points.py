@@ -8,7 +8,7 @@ import numpy as np
 import shapely
 
 from steadyslide.core.errors import AnnotationError, name_some
-from steadyslide.core.geometry import Box, Grid, Pixels, Points
+from steadyslide.core.geometry import Box, Grid, Mask, Pixels, Points
 from steadyslide.core.rasterize import Rasterizer
 from steadyslide.data.labels import detections
 from steadyslide.data.labels.base import OTHER, UNLABELLED, Labels, LabelSource, code_of, is_target
@@ -52,7 +52,16 @@ def point_labels(source: LabelSource) -> Labels:
         codes[drawn == UNLABELLED] = UNLABELLED
         return codes
 
-    return replace(regions, window=window, instances=None, points=points[is_target(classes)])
+    def outlined(grid: Grid, box: Box) -> Mask:
+        """A disc may be smaller than the grid's pixels, so each point marks the one it lies in."""
+        marked = np.zeros((box.height, box.width), bool)
+        xy = np.floor(grid.from_level0(points[:, :2])).astype(int) - box[:2]
+        x, y = xy[((xy >= 0) & (xy < box[2:])).all(axis=1)].T
+        marked[y, x] = True
+        return marked | regions.outlined(grid, box) if regions.outlined else marked
+
+    targets = points[is_target(classes)]
+    return replace(regions, window=window, instances=None, outlined=outlined, points=targets)
 
 
 def _drawn(

@@ -159,6 +159,7 @@ def from_outlines(outlines: Sequence[Mark], slide: Slide, sparse: bool = False) 
     return Labels(
         partial(_on_slide, slide.box, window),
         instances,
+        lambda grid, box: window(grid, box) < UNMARKED,
         has_target=bool(targets),
         # A box around a few examples doesn't say that they are all; the class `reviewed` does.
         is_sparse=sparse and not any(meaning == "reviewed" for _, meaning in outlines),
@@ -191,7 +192,9 @@ def _coded_mask(mask: RasterMask, slide: Slide, codes: list[int]) -> Labels:
     grid, table = mask.grid_on(slide), np.array(codes, np.uint8)
     numbers = np.arange(1, len(table) + 1, dtype=np.int32) * is_target(table)
     window = partial(_on_slide, slide.box, partial(mask.window, grid, table))
-    return Labels(window, partial(mask.window, grid, numbers), has_target=bool(numbers.any()))
+    is_drawn = (table < UNMARKED) & [value != mask.background for value in mask.counts]
+    instances, outlined = (partial(mask.window, grid, each) for each in (numbers, is_drawn))
+    return Labels(window, instances, outlined, has_target=bool(numbers.any()))
 
 
 def _is_plain_binary(mask: RasterMask, meanings: dict[str, Meaning]) -> bool:

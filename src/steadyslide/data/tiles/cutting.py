@@ -75,7 +75,8 @@ class Tiling:
                 slide, self.labels, entry.annotation, entry.label, tissue, self.settings
             )
             truth = self.read_labels(source)
-            cutter = self.cutter(slide, grid, tissue, truth, entry.has_labels, self.settings)
+            kept = tissue.keeping(truth.outlined)
+            cutter = self.cutter(slide, grid, kept, truth, entry.has_labels, self.settings)
             indexes, classes = [], np.zeros(256, np.int64)
             for block in cutter.blocks():
                 indexes.append(block.tiles)

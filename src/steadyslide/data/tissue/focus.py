@@ -6,7 +6,7 @@ from typing import NamedTuple
 import cv2
 import numpy as np
 
-from steadyslide.core.geometry import Box, Grid, Pixels
+from steadyslide.core.geometry import Box, Grid, MicronsPerPx, Pixels
 from steadyslide.data.tissue.mask import Tissue
 from steadyslide.io.slides.slide import Slide
 
@@ -32,7 +32,7 @@ def check_focus(slide: Slide, tissue: Tissue) -> Focus | None:
     """Judge fields from all over the tissue; None if there are none, or the scan is too coarse."""
     if slide.mpp is None or max(slide.mpp) > COARSEST_MPP:
         return None
-    mpp = max(FINEST_MPP, *slide.mpp)
+    mpp = MicronsPerPx(max(FINEST_MPP, *slide.mpp))
     grid = slide.grid(mpp)
     fields = tissue.sample(grid, round(FIELD_MICRONS / mpp), MAX_FIELDS)
     verdicts = {field: is_blurred(slide.read(grid, field), mpp) for field in fields}

@@ -34,8 +34,10 @@ class Tissue:
     artefacts: Mask  # removed although it isn't glass: ink, lines and specks
     ink: Mask
 
-    def keeping(self, outlined: Callable[[Grid, Box], Mask]) -> "Tissue":
+    def keeping(self, outlined: Callable[[Grid, Box], Mask] | None) -> "Tissue":
         """Restore what was taken for an artefact where the user outlined it. Glass stays glass."""
+        if outlined is None:
+            return self
         mask = self.mask.copy()
         # Twice as fine, so that an outline of one nucleus doesn't fall between the pixels.
         fine = Grid.spanning(self.extent, self.grid.scale_x / 2, self.grid.scale_y / 2)
