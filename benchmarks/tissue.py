@@ -190,7 +190,8 @@ def scanners(_):
         coarse = tissue.grid.scale_x * (mpp or 0.5)
         for name, change in SCANNERS.items():
             changed = as_pixels(change(tissue.overview, np.array(tissue.glass_rgb)))
-            scores[name].append(dice(tissue.mask, detect_tissue(changed, coarse).mask))
+            found = detect_tissue(changed, coarse, tissue.grid.scale_x)
+            scores[name].append(dice(tissue.mask, found.mask))
     rows = (summarised(name, values, ".3f") for name, values in scores.items())
     print_table([f"Simulated on {len(inputs)} images", "Mean Dice", "Lowest"], rows)
 

@@ -57,7 +57,7 @@ def test_a_batch_is_flagged_listed_and_resumed(slides, tmp_path):
     flags = {row["folder"]: row["flags"] for row in rows if row["status"] == "done"}
     assert flags == {"clean _b_ & #1": "", "blur": "blur", "empty": "empty", "pen": "pen"}
     written = (out / "pen/mask.tif").stat().st_mtime_ns
-    steadyslide.tissue(slides, out=out, mpp=1)
+    steadyslide.tissue(slides, out=out, mpp=1.0)
     assert (out / "pen/mask.tif").stat().st_mtime_ns == written
     page = check_page(out / "index.html", NARROW)
     assert page.index("broken.svs failed") < page.index("out of focus") < page.index(ODD)

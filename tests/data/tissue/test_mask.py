@@ -111,3 +111,10 @@ def test_an_outline_restores_what_was_taken_for_an_artefact_but_no_glass(tmp_pat
     assert not tissue.mask.any()
     assert np.array_equal(kept[:, :1200], (rgb != GLASS).any(axis=2)[:, :1200])
     assert not kept[:, 1216:].any()
+
+
+def test_even_grey_tissue_is_not_a_noisy_cameras_glass(tmp_path):
+    cells = np.random.default_rng(0).normal(0, 3, (80, 80, 3)) + np.array([146, 141, 149])
+    Image.fromarray(cells.repeat(8, 0).repeat(8, 1).astype(np.uint8)).save(tmp_path / "a.png")
+    with open_slide(tmp_path / "a.png", 1) as slide:
+        assert find_tissue(slide).mask.all()

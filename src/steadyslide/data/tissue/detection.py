@@ -54,8 +54,9 @@ class Detection(NamedTuple):
     ink: Mask
 
 
-def detect_tissue(overview: Pixels, mpp: float) -> Detection:
-    glass = find_glass(overview)
+def detect_tissue(overview: Pixels, mpp: float, reduction: float = 1) -> Detection:
+    """`reduction` is the side of the overview's pixel in scanned ones."""
+    glass = find_glass(overview, reduction)
     look, high = Appearance.of(overview, glass), brightest(overview)
     stained = _stained(overview, look, glass) if glass else look.low <= 255 - MIN_DARKENING
     stained &= ~dilate(erode(high <= MAX_PADDING_BRIGHTNESS, 2), 3)

@@ -11,6 +11,7 @@ from steadyslide.core.morphology import brightest, components, darkest, dilate, 
 # Grey levels, and pixels of the overview.
 MAX_ROUGHNESS = 4
 MAX_GRAIN = 1.5
+MAX_CAMERA_GRAIN = 10  # on level 0; averaging into the overview divides it
 MAX_TINT = 5
 MIN_PATCH_AREA = 40
 MIN_TINTED_AREA = 200
@@ -31,7 +32,7 @@ class Glass(NamedTuple):
     noise: float
 
 
-def find_glass(overview: Pixels) -> Glass | None:
+def find_glass(overview: Pixels, reduction: float) -> Glass | None:
     """Glass is light, flat and of one hue, however shaded. Tissue is coloured or has texture."""
     smooth = np.asarray(cv2.blur(overview, (3, 3)), np.uint8)
     grain = brightest(np.asarray(cv2.absdiff(overview, smooth), np.uint8))
@@ -44,7 +45,8 @@ def find_glass(overview: Pixels) -> Glass | None:
     stride = min(int(np.sqrt(flat.size / MAX_SAMPLES)) + 1, SHADING_CELL // 2)
     at = np.s_[::stride, ::stride]
     sample = np.ascontiguousarray(smooth[at])
-    candidates = _candidates(sample, flat[at], grain[at], _unscanned(overview)[at], stride**2)
+    unscanned, noisiest = _unscanned(overview)[at], MAX_CAMERA_GRAIN / reduction
+    candidates = _candidates(sample, flat[at], grain[at], unscanned, stride**2, noisiest)
     if not candidates.any():
         return None
     colours = sample[candidates][:: candidates.sum() // 50_000 + 1]
@@ -67,7 +69,9 @@ def find_glass(overview: Pixels) -> Glass | None:
     return Glass(tuple(rgb.tolist()), mask, shading, float(grain[at][chosen].mean()))
 
 
-def _candidates(sample: Pixels, flat: Mask, grain: Pixels, unscanned: Mask, weight: int) -> Mask:
+def _candidates(
+    sample: Pixels, flat: Mask, grain: Pixels, unscanned: Mask, weight: int, noisiest: float
+) -> Mask:
     """Return the patches that may be glass; each sample stands for `weight` pixels."""
     low, high = darkest(sample), brightest(sample)
     # Haematoxylin and eosin both take away green, which a lamp seldom does.
@@ -79,7 +83,7 @@ def _candidates(sample: Pixels, flat: Mask, grain: Pixels, unscanned: Mask, weig
 
     # A grainy patch is pale tissue, unless wide patches show that the camera is that noisy.
     grains = patches.mean(grain)
-    is_wide = (area >= min(MIN_WIDE_AREA, whole * 0.9)) & (grains > 0.1)
+    is_wide = (area >= min(MIN_WIDE_AREA, whole * 0.9)) & (grains > 0.1) & (grains <= noisiest)
     is_glass = grains <= max(MAX_GRAIN, 1.5 * min(grains[is_wide], default=0))
     is_glass &= area >= min(MIN_PATCH_AREA, whole / 2)
     # A strong tint is the lamp's only if it is wide, and nothing on the slide is lighter.

@@ -98,7 +98,7 @@ def find_tissue(slide: Slide) -> Tissue:
         list(pool.map(read, grid.box.blocks(OVERVIEW_BLOCK)))
     if sum(box.width * box.height for box in slide.unreadable) == slide.width * slide.height:
         raise unreadable(slide.path, "none of its pixels can be decoded")
-    mask, glass_rgb, artefacts, ink = detect_tissue(overview, mpp)
+    mask, glass_rgb, artefacts, ink = detect_tissue(overview, mpp, min(grid.scale))
     return Tissue(grid, mask, overview, glass_rgb, slide.box, artefacts, ink)
 
 
