@@ -39,6 +39,22 @@ def inspect(
     return inspection.inspect(Path(file), _optional(slide), mpp, override_mpp, _optional(draw))
 
 
+def tissue(
+    inputs: Inputs,
+    *,
+    out: StrPath,
+    mpp: float | None = None,
+    override_mpp: float | None = None,
+    scheduler: str | None = None,
+) -> list[Outcome]:
+    """Find the tissue of slides, folders or manifests, and flag blur, pen and empty slides."""
+    from steadyslide.inference.tissue import find_tissue_of_slides
+
+    require_one_mpp(mpp, override_mpp)
+    entries = gather_inputs(_paths(inputs), override_mpp)
+    return find_tissue_of_slides(entries, Path(out), scheduler, mpp)
+
+
 def segment(
     inputs: Inputs,
     *,

@@ -42,6 +42,21 @@ def inspect(
     typer.echo(text if as_json else "\n".join(_outline(json.loads(text))))
 
 
+def tissue(
+    context: typer.Context,
+    inputs: Inputs,
+    out: Out,
+    mpp: Mpp = None,
+    override_mpp: OverrideMpp = None,
+    scheduler: Scheduler = None,
+) -> None:
+    """Find tissue, with no model: mask, outlines and area. Flag blur, pen and empty slides."""
+    from steadyslide import api
+    from steadyslide.inference.tissue import tissue_card
+
+    print_outcomes(api.tissue(**context.params), out, tissue_card)
+
+
 def segment(
     context: typer.Context,
     inputs: Inputs,
@@ -59,9 +74,9 @@ def segment(
 ) -> None:
     """Run a model on slides: probability, mask, outlines or points, areas and counts."""
     from steadyslide import api
-    from steadyslide.inference.results import describe_result
+    from steadyslide.inference.results import segment_card
 
-    print_outcomes(api.segment(**context.params), out, describe_result)
+    print_outcomes(api.segment(**context.params), out, segment_card)
 
 
 def _outline(values: dict[str, Any]) -> list[str]:
@@ -77,4 +92,4 @@ def _outline(values: dict[str, Any]) -> list[str]:
     return lines
 
 
-COMMANDS = (inspect, segment)
+COMMANDS = (inspect, tissue, segment)

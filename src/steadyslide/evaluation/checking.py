@@ -65,8 +65,9 @@ class Evidence:
 
     def examine(self, entry: Entry, slide: Slide, tissue: Tissue) -> Scan:
         card, found = self.model.card, SlideEvidence(entry)
+        truth = self._truth(found, slide, tissue) if entry.has_labels else None
+        tissue = tissue.keeping(truth.outlined if truth else None)
         predictor = Predictor(slide, tissue, self.model, slide.grid(card.mpp))
-        truth = self._truth(found, predictor) if entry.has_labels else None
         accumulator = truth and self.scorer.accumulator(predictor, truth)
         observe = partial(add_block, accumulator) if accumulator else None
         result = segment_slide(slide, tissue, self.model, observe=observe)
@@ -93,10 +94,10 @@ class Evidence:
         draw = partial(disagreement.against_reference, reference, rescan, alignment)
         self._consider(rescan.entry, error_share(np.array(overlap.confusion)), draw)
 
-    def _truth(self, found: SlideEvidence, predictor: Predictor) -> Labels | None:
+    def _truth(self, found: SlideEvidence, slide: Slide, tissue: Tissue) -> Labels | None:
         """A cohort's labels may be for another model, whose check goes on without them."""
         try:
-            truth = self.scorer.truth(found.entry, predictor)
+            truth = self.scorer.truth(found.entry, slide, tissue, self.model.card)
         except AnnotationError as error:
             found.unscored = str(error)
             return None

@@ -10,16 +10,17 @@ import numpy as np
 from steadyslide.core.geometry import Pixels
 from steadyslide.core.logits import any_target
 from steadyslide.data.labels.base import UNLABELLED, Labels, LabelSource, is_target
-from steadyslide.data.tissue.mask import find_tissue
+from steadyslide.data.tissue.mask import Tissue, find_tissue
 from steadyslide.evaluation.examples import Gallery
 from steadyslide.evaluation.stress import Simulation
 from steadyslide.io.manifests.entry import Entry
-from steadyslide.io.slides.slide import open_slide
+from steadyslide.io.slides.slide import Slide, open_slide
 from steadyslide.models.base import Model
 from steadyslide.models.card import ModelCard, Validation
 from steadyslide.settings.data import TileSettings
 from steadyslide.settings.evaluation import EvaluateSettings
 from steadyslide.settings.labels import LabelSettings
+from steadyslide.tasks import task_of
 from steadyslide.tasks.prediction import Prediction, Predictor
 from steadyslide.tasks.scoring import Accumulator, Tally
 
@@ -59,14 +60,14 @@ class Scorer:
     @contextmanager
     def opened(self, entry: Entry, model: Model) -> Iterator[tuple[Predictor, Labels]]:
         with open_slide(entry.slide, entry.mpp) as slide:
-            predictor = Predictor(slide, find_tissue(slide), model, slide.grid(model.card.mpp))
-            yield predictor, self.truth(entry, predictor)
+            tissue = find_tissue(slide)
+            truth = self.truth(entry, slide, tissue, model.card)
+            tissue = tissue.keeping(truth.outlined)
+            yield Predictor(slide, tissue, model, slide.grid(model.card.mpp)), truth
 
-    def truth(self, entry: Entry, predictor: Predictor) -> Labels:
-        slide, tissue = predictor.slide, predictor.tissue
-        return predictor.task.labels(
-            LabelSource(slide, self.labels, entry.annotation, entry.label, tissue, self.tile)
-        )
+    def truth(self, entry: Entry, slide: Slide, tissue: Tissue, card: ModelCard) -> Labels:
+        source = LabelSource(slide, self.labels, entry.annotation, entry.label, tissue, self.tile)
+        return task_of(card).labels(source)
 
     def accumulator(
         self, predictor: Predictor, truth: Labels, in_detail: bool = True

@@ -27,7 +27,7 @@ def segment_slide(
     model: Model,
     roi: Labels | None = None,
     block_side: int | None = None,
-    observe: Callable[[Prediction], None] | None = None,
+    observe: Callable[[Prediction], object] | None = None,
 ) -> Segmentation:
     """`observe` is shown every block, row by row."""
     card, values = model.card, mask_values(model.card)

@@ -159,12 +159,12 @@ def _give_logits(model: onnx.ModelProto, probe: Probe, window: Window, foreign: 
     if rim := (window.margin - probe.own_margin) // window.cell:
         chain.then("Slice", np.array([rim, rim]), np.array([-rim, -rim]), np.array([1, 2]))
     if probe.channels == 1 and probe.gives_probabilities:
-        chain.then("Mul", np.float32([-1, 1]))
-        chain.then("Add", np.float32([1, 0]))
+        chain.then("Mul", np.array([-1, 1], np.float32))
+        chain.then("Add", np.array([1, 0], np.float32))
     elif probe.channels == 1:
-        chain.then("Mul", np.float32([0, 1]))
+        chain.then("Mul", np.array([0, 1], np.float32))
     if probe.gives_probabilities:
-        chain.then("Max", np.float32([_LEAST_PROBABILITY]))
+        chain.then("Max", np.array([_LEAST_PROBABILITY], np.float32))
         chain.then("Log")
     other = 0 if probe.channels == 1 else names.index("other")
     each = np.eye(len(names), dtype=np.float32)

@@ -58,8 +58,8 @@ class Challenge:
         records = self.champion.bundle.card.seen_slides, self.candidate.card.seen_slides
         if not all(record and record.complete for record in records):
             detail = (
-                f"Version {self.champion.version}, or a model that either started from, has no record "
-                "of its training slides. It may have trained on these test slides."
+                f"Version {self.champion.version}, or a model that either started from, has no "
+                "record of its training slides. It may have trained on these test slides."
             )
             return Finding("Unseen slides", True, detail, "the comparison is unchecked")
         tested = {case.slide for case, *_ in self.scores.rows if case.split == "test"}

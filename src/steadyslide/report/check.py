@@ -113,7 +113,7 @@ def _domain(card: ModelCard, slides: Sequence[SlideEvidence], bounds: Bounds) ->
         return DomainCheck(verdict="unknown", reason=reason, slides=0, failed_slides=failed)
     scores = Scores(task_of(card), [slide.score for slide in run if slide.score])
     overlaps = [slide.overlap for slide in run if slide.overlap]
-    moved = Steadiness(*np.sum([slide.steadiness for slide in run], 0).tolist())
+    moved = Steadiness(*np.sum([slide.steadiness or Steadiness() for slide in run], 0).tolist())
     found = check_domain(
         card,
         bounds,

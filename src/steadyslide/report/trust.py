@@ -42,10 +42,10 @@ class Trust:
         model = f"“{self.name}”"
         if not (fails or doubtful or holds):
             return f"Whether {model} can be trusted on these slides is not known yet."
+        results = "its results" if fails else f"the results of {model}"
         clauses = [
             fails and f"Don't rely on {model} for slides from {fails}.",
-            doubtful
-            and f"Review {'its results' if fails else f'the results of {model}'} on slides from {doubtful} by eye.",
+            doubtful and f"Review {results} on slides from {doubtful} by eye.",
             holds and f"{'It' if fails or doubtful else model} holds on slides from {holds}.",
             unknown and f"There is no verdict on {unknown}.",
         ]
@@ -77,7 +77,8 @@ class Trust:
                 "outlines. The manual's page “We have a new scanner” has the steps."
             )
         if names := [name for name, one in weak.items() if one.scores and not one.agreement]:
-            yield f"Correct the model's outlines on a few slides from {name_some(names)}, and train on them too."
+            yield (f"Correct the model's outlines on a few slides from {name_some(names)}, "
+ "and train on them too.")
         if names := [
             n
             for n, one in self.domains.items()
@@ -89,9 +90,10 @@ class Trust:
                 "both rows one patient and one section in the manifest."
             )
         if references and not any(one.scores for one in self.domains.values()):
-            yield "Agreement is no proof of accuracy. Look at the results on the reference too, or outline a few slides."
+            yield ("Agreement is no proof of accuracy. Look at the results on the reference too, "
+ "or outline a few slides.")
         if self.word == "holds":
-            yield "Check again after a change of scanner, stain or tissue, and heed the warnings of segment."
+            yield "Check again after a change of scanner, stain or tissue."
 
     def _with(self, word: Word) -> list[str]:
         return [name for name, one in self.domains.items() if one.verdict == word]

@@ -18,7 +18,7 @@ from steadyslide.data.alignment.patches import Pair, texture
 from steadyslide.data.alignment.picture import draw_alignment
 from steadyslide.data.alignment.record import Alignment
 from steadyslide.data.alignment.registration import register_pair
-from steadyslide.data.alignment.views import scanned_bounds, view_tissue
+from steadyslide.data.alignment.views import view_tissue
 from steadyslide.data.alignment.warping import lies_in
 from steadyslide.io.annotations.geojson import write_geojson
 from steadyslide.io.slides.slide import fallback_mpp, open_slide
@@ -95,7 +95,7 @@ def _warn_of_unseen_tissue(pair: Pair, alignment: Alignment) -> None:
     small = pair.moving.shrunk(pair.moving.longest_side / _SAMPLED_SIDE)
     rows, columns = np.nonzero(texture(small.pixels)[1])
     places = apply(small.to_level0, np.c_[columns, rows] + 0.5)
-    is_seen = lies_in(scanned_bounds(pair.fixed.slide), *alignment.to_fixed(places).T)
+    is_seen = lies_in(pair.fixed.slide.bounds, *alignment.to_fixed(places).T)
     if (~is_seen).sum() > _MAX_UNSEEN_SHARE * len(is_seen):
         log.warning(
             "%.0f%% of the tissue of %s lies outside %s, so nothing is marked there. "

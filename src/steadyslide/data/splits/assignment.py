@@ -156,7 +156,7 @@ def _draw_rescanned(
     folds: int,
 ) -> dict[str, Splits]:
     """Return the splits of unlabelled patients with rescans, evenly for each set of domains."""
-    domains = defaultdict(set)
+    domains = defaultdict[str, set[str | None]](set)
     for scans in by_section(entries):
         if len(scans) > 1 and scans[0].patient_key not in placed:
             domains[scans[0].patient_key] |= {scan.domain for scan in scans}

@@ -1,13 +1,16 @@
 """Where a slide has tissue, found on an overview."""
 
 import math
+from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
+import cv2
 import numpy as np
 from numpy.typing import NDArray
 
 from steadyslide.core.geometry import Box, Grid, Mask, Pixels
+from steadyslide.core.morphology import dilate
 from steadyslide.data.tissue.detection import OVERVIEW_MPP, detect_tissue
 from steadyslide.io.slides.backends.base import unreadable
 from steadyslide.io.slides.slide import Slide
@@ -28,6 +31,22 @@ class Tissue:
     overview: Pixels
     glass_rgb: tuple[float, float, float] | None
     extent: Box
+    artefacts: Mask  # removed although it isn't glass: ink, lines and specks
+    ink: Mask
+
+    def keeping(self, outlined: Callable[[Grid, Box], Mask] | None) -> "Tissue":
+        """Restore what was taken for an artefact where the user outlined it. Glass stays glass."""
+        if outlined is None:
+            return self
+        mask = self.mask.copy()
+        # Twice as fine, so that an outline of one nucleus doesn't fall between the pixels.
+        fine = Grid.spanning(self.extent, self.grid.scale_x / 2, self.grid.scale_y / 2)
+        for block in self.grid.box.blocks(OVERVIEW_BLOCK):
+            at = block.within(self.grid.box)
+            if self.artefacts[at].any():
+                near = dilate(outlined(fine, block.refined(2).expanded(2)), 2)[2:-2:2, 2:-2:2]
+                mask[at] |= self.artefacts[at] & near
+        return replace(self, mask=mask, artefacts=self.artefacts & ~mask)
 
     def window(self, grid: Grid, box: Box) -> Mask:
         """Return the mask at the pixel centres of any grid; False beyond the slide."""
@@ -44,6 +63,19 @@ class Tissue:
         return not inside.is_empty and bool(
             self.mask[rows[0] : rows[-1] + 1, columns[0] : columns[-1] + 1].any()
         )
+
+    def sample(self, grid: Grid, side: int, count: int) -> list[Box]:
+        """Return squares from all over the tissue, among those that it covers best."""
+        coarse = grid.coarsened(side)
+        cover = cv2.resize(
+            self.mask.view(np.uint8) * np.uint8(255),
+            (coarse.width, coarse.height),
+            interpolation=cv2.INTER_AREA,
+        )
+        covered = np.argwhere((cover >= 0.8 * cover.max()) & (cover > 0))
+        picks = np.linspace(0, len(covered) - 1, min(len(covered), count)).round().astype(int)
+        corners = np.minimum(covered[picks] * side, (grid.height - side, grid.width - side))
+        return [Box(x, y, side, side).clipped(grid.box) for y, x in corners.clip(0).tolist()]
 
     def _locate(self, grid: Grid, box: Box) -> tuple[Box, NDArray[np.intp], NDArray[np.intp]]:
         inside = box.clipped(Grid.spanning(self.extent, grid.scale_x, grid.scale_y).box)
@@ -66,8 +98,8 @@ def find_tissue(slide: Slide) -> Tissue:
         list(pool.map(read, grid.box.blocks(OVERVIEW_BLOCK)))
     if sum(box.width * box.height for box in slide.unreadable) == slide.width * slide.height:
         raise unreadable(slide.path, "none of its pixels can be decoded")
-    mask, glass_rgb = detect_tissue(overview, mpp)
-    return Tissue(grid, mask, overview, glass_rgb, slide.box)
+    mask, glass_rgb, artefacts, ink = detect_tissue(overview, mpp, min(grid.scale))
+    return Tissue(grid, mask, overview, glass_rgb, slide.box, artefacts, ink)
 
 
 def _overview_grid(slide: Slide) -> tuple[Grid, float]:
