@@ -137,4 +137,4 @@ def _texture(height: int, width: int) -> Pixels:
     layers = [
         rng.integers(0, 64, (height // n + 1, width // n + 1, 3), np.uint8) for n in (1, 4, 16, 64)
     ]
-    return np.sum([[cv2.resize(one, (width, height))] for one in layers], axis=0).astype(np.uint8)
+    return np.asarray(sum(cv2.resize(one, (width, height)) for one in layers), np.uint8)[None]

@@ -77,8 +77,10 @@ class Trust:
                 "outlines. The manual's page “We have a new scanner” has the steps."
             )
         if names := [name for name, one in weak.items() if one.scores and not one.agreement]:
-            yield (f"Correct the model's outlines on a few slides from {name_some(names)}, "
- "and train on them too.")
+            yield (
+                f"Correct the model's outlines on a few slides from {name_some(names)}, "
+                "and train on them too."
+            )
         if names := [
             n
             for n, one in self.domains.items()
@@ -90,8 +92,10 @@ class Trust:
                 "both rows one patient and one section in the manifest."
             )
         if references and not any(one.scores for one in self.domains.values()):
-            yield ("Agreement is no proof of accuracy. Look at the results on the reference too, "
- "or outline a few slides.")
+            yield (
+                "Agreement is no proof of accuracy. Look at the results on the reference too, "
+                "or outline a few slides."
+            )
         if self.word == "holds":
             yield "Check again after a change of scanner, stain or tissue."
 

@@ -32,9 +32,7 @@ def trace_mask(path: Path, slide: Slide) -> list[Shape]:
     # Each value is traced within its own bounds, since a mask may number thousands of objects.
     bounds: dict[int, Box] = {}
     for band in bands(grid.box):
-        for number, found in enumerate(
-            find_objects(mask.window(grid, numbers, grid, band)), 1
-        ):
+        for number, found in enumerate(find_objects(mask.window(grid, numbers, grid, band)), 1):
             if found:
                 rows, columns = found
                 known = bounds.get(number, Box(columns.start, band.y + rows.start, 0, 0))

@@ -5,8 +5,8 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
-from steadyslide.settings.labels import name_key
 from steadyslide.io.slides.scenes import SCENE_NAME
+from steadyslide.settings.labels import name_key
 
 
 @dataclass(frozen=True)
@@ -36,17 +36,14 @@ class Entry:
 
     @property
     def patient_name(self) -> str:
-        """Without a patient, the file stands for one, so that its scenes share a split."""
+        """Without a patient, the section or file stands for one, so that it stays in one split."""
         scene = SCENE_NAME.fullmatch(self.name)
-        return self.patient or (scene[1] if scene else self.name)
+        section = self.section and f"section {self.section}"
+        return self.patient or section or (scene[1] if scene else self.name)
 
     @property
     def patient_key(self) -> str:
         return self.patient_name.casefold()
-
-    @property
-    def patient_name(self) -> str:
-        return self.patient or (self.section and f"section {self.section}") or self.name
 
 
 def by_section(entries: Sequence[Entry], references: Sequence[str] = ()) -> list[list[Entry]]:
