@@ -2,7 +2,7 @@
 
 import json
 from collections.abc import Sequence
-from dataclasses import dataclass
+from typing import NamedTuple
 
 import pandas as pd
 
@@ -13,138 +13,102 @@ from steadyslide.data.tiles.cohort import TiledSlide
 from steadyslide.settings.data import CheckSettings
 
 
-@dataclass(frozen=True)
-class Check:
-    """A column that must lie in a range, and what to say of a row where it doesn't."""
+class Check(NamedTuple):
+    """A column that must lie in a range."""
 
     table: str
     column: str
-    low: float | None
-    high: float | None
-    advice: str  # formatted with the row's values
+    low: float | None = None
+    high: float | None = None
 
 
-def checks(limits: CheckSettings) -> list[Check]:
-    return [
-        Check(
-            "slides",
-            "unmapped_classes",
-            None,
-            0,
+def checks(limits: CheckSettings) -> dict[Check, str]:
+    """Return what to say of a row that fails each check, to be filled in with its values."""
+    return {
+        Check("slides", "unmapped_classes", high=0): (
             "{name} has classes that params.yaml doesn't know: {unknown_names}. List each under "
-            "labels.target, labels.other, labels.unlabelled, labels.reviewed or labels.ignore.",
+            "labels.target, labels.other, labels.unlabelled, labels.reviewed or labels.ignore."
         ),
-        Check(
-            "slides",
-            "outlines_outside",
-            None,
-            0,
+        Check("slides", "outlines_outside", high=0): (
             "{name} has outlines outside the slide: {outside}. "
-            "Check that the manifest pairs it with its own annotation.",
+            "Check that the manifest pairs it with its own annotation."
         ),
-        Check(
-            "slides",
-            "mpp",
-            limits.min_mpp,
-            limits.max_mpp,
-            f"{{name}} has {{mpp:g}} µm/px, outside {limits.min_mpp:g} to {limits.max_mpp:g}. "
-            "Correct the manifest's mpp column, or validate.min_mpp and validate.max_mpp.",
+        Check("slides", "mpp", low=limits.min_mpp, high=limits.max_mpp): (
+            "{name} has {mpp:g} µm/px, outside {low:g} to {high:g}. "
+            "Correct the manifest's mpp column, or validate.min_mpp and validate.max_mpp."
         ),
-        Check(
-            "slides",
-            "annotation_on_tissue",
-            limits.min_annotation_on_tissue,
-            None,
+        Check("slides", "annotation_on_tissue", low=limits.min_annotation_on_tissue): (
             "{name} has only {annotation_on_tissue:.0%} of its annotated target on tissue. Look at "
-            "it with `steadyslide inspect ANNOTATION --slide SLIDE --draw check.png`.",
+            "it with `steadyslide inspect ANNOTATION --slide SLIDE --draw check.png`."
         ),
-        Check(
-            "slides",
-            "usable_tiles",
-            limits.min_tiles_per_slide,
-            None,
-            f"{{name}} gives {{usable_tiles}} usable tiles, under {limits.min_tiles_per_slide} "
-            "(rejected: {rejected}). Check its labels and µm/px, or take it out of the manifest.",
+        Check("slides", "usable_tiles", low=limits.min_tiles_per_slide): (
+            "{name} gives {usable_tiles} usable tiles, under {low} (rejected: {rejected}). "
+            "Check its labels and µm/px, or take it out of the manifest."
         ),
-        Check(
-            "patients",
-            "splits",
-            None,
-            1,
+        Check("patients", "splits", high=1): (
             "Patient {name} is in several splits: {slides}. Give all their rows one split, or take "
-            "the odd ones out of the manifest.",
+            "the odd ones out of the manifest."
         ),
-        Check(
-            "images",
-            "splits",
-            None,
-            1,
-            "The same image is in several splits: {slides}. Keep one of them in the manifest.",
+        Check("images", "splits", high=1): (
+            "The same image is in several splits: {slides}. Keep one of them in the manifest."
         ),
-        Check(
-            "near_duplicates",
-            "matches",
-            None,
-            0,
+        Check("near_duplicates", "matches", high=0): (
             "{name} shows the same tissue as {others}. Give them one patient, or keep one of them "
             "in the manifest. If you look and they differ, add {pair} to the list "
-            "validate.not_duplicates in params.yaml.",
+            "validate.not_duplicates in params.yaml."
         ),
-        Check(
-            "splits",
-            "labelled_tiles",
-            limits.min_tiles_per_split,
-            None,
-            f"The {{name}} split has {{labelled_tiles}} labelled tiles, fewer than "
-            f"{limits.min_tiles_per_split} ({{slides}}). Add slides, or change the split settings.",
+        Check("splits", "labelled_tiles", low=limits.min_tiles_per_split): (
+            "The {name} split has {labelled_tiles} labelled tiles, fewer than {low} ({slides}). "
+            "Add slides, or change the split settings."
         ),
-        Check(
-            "splits",
-            "missing_classes",
-            None,
-            0,
+        Check("splits", "missing_classes", high=0): (
             "The {name} split lacks a class: {counts} ({slides}). Add slides with it, or check "
-            "labels in params.yaml.",
+            "labels in params.yaml."
         ),
-        Check(
-            "splits",
-            "rarest_class_share",
-            limits.min_class_share,
-            None,
+        Check("splits", "rarest_class_share", low=limits.min_class_share): (
             "In the {name} split the rarest class is {rarest_class_share:.1%} ({slides}). Add "
-            "slides with more of it, or lower validate.min_class_share.",
+            "slides with more of it, or lower validate.min_class_share."
         ),
-    ]
+    }
 
 
 def tables(slides: Sequence[TiledSlide], duplicates: Sequence[Overlap]) -> dict[str, pd.DataFrame]:
     """Return one row for each slide, patient, distinct image and split."""
-    rows = pd.DataFrame(
-        slide.model_dump(exclude={"facts"})
-        | slide.facts.model_dump()
-        | {
-            "usable_tiles": slide.facts.labelled if slide.has_labels else slide.facts.kept,
-            "unmapped_classes": len(slide.facts.unknown_names),
-            "unknown_names": name_some(slide.facts.unknown_names, 20),
-            "outlines_outside": len(slide.facts.outside),
-            "outside": name_some(slide.facts.outside),
-            "rejected": name_some([f"{n} {why}" for why, n in slide.facts.rejected.items()])
-            or "none",
-        }
-        for slide in slides
-    )
-    folds = len(slides[0].splits)
-    parts = [_of_fold(rows, fold, f" (fold {fold})" * (folds > 1)) for fold in range(folds)]
-    joined = {name: pd.concat([part[name] for part in parts]) for name in parts[0]}
+    rows, folds = pd.DataFrame(map(_slide_row, slides)), len(slides[0].splits)
+    patients, images, splits = [], [], []
+    # Blank images are all alike, and leak nothing.
+    hashes = [one.where(rows.kept > 0, rows["name"]) for one in (rows.sha256, rows.pixels_sha256)]
+    for fold in range(folds):
+        own, suffix = rows.assign(split=rows.splits.str[fold]), f" (fold {fold})" * (folds > 1)
+        own["placed"] = own["name"] + " (" + own.split + ")"
+        patients.append(_spread(own, own.patient, "patient"))
+        images += [_spread(own, key, "name") for key in hashes]
+        splits += [_split_row(name + suffix, own, own[own.split == name]) for name in SPLITS]
     return {
         "slides": rows.astype({"mpp": float}),  # native pixels have none, and are not held to it
         "near_duplicates": _duplicates_table(slides, duplicates),
-        **{name: table.drop_duplicates(ignore_index=True) for name, table in joined.items()},
+        "patients": pd.concat(patients).drop_duplicates(ignore_index=True),
+        "images": pd.concat(images).drop_duplicates(ignore_index=True),
+        "splits": pd.DataFrame(splits),
     }
 
 
 def placed(slide: TiledSlide) -> str:
     return f"{slide.name} ({describe_splits(slide.splits)})"
+
+
+def _slide_row(slide: TiledSlide) -> dict[str, object]:
+    facts = slide.facts
+    return {
+        **slide.model_dump(exclude={"facts"}),
+        **facts.model_dump(),
+        "usable_tiles": facts.labelled if slide.has_labels else facts.kept,
+        "unmapped_classes": len(facts.unknown_names),
+        "unknown_names": name_some(facts.unknown_names, 20),
+        "outlines_outside": len(facts.outside),
+        "outside": name_some(facts.outside),
+        "rejected": name_some(f"{n} {why}" for why, n in facts.rejected.items()) or "none",
+    }
 
 
 def _duplicates_table(slides: Sequence[TiledSlide], duplicates: Sequence[Overlap]) -> pd.DataFrame:
@@ -162,27 +126,11 @@ def _duplicates_table(slides: Sequence[TiledSlide], duplicates: Sequence[Overlap
     )
 
 
-def _of_fold(rows: pd.DataFrame, fold: int, suffix: str) -> dict[str, pd.DataFrame]:
-    rows = rows.assign(split=rows.splits.str[fold])
-    rows["placed"] = rows["name"] + " (" + rows.split + ")"
-    splits = (_split_row(name + suffix, rows, rows[rows.split == name]) for name in SPLITS)
-    # Blank images are all alike, and leak nothing.
-    keys = (key.where(rows.kept > 0, rows["name"]) for key in (rows.sha256, rows.pixels_sha256))
-    images = [_spread(rows, key, "name") for key in keys]
-    return {
-        "patients": _spread(rows, rows.patient, "patient"),
-        "images": pd.concat(images),
-        "splits": pd.DataFrame(splits),
-    }
-
-
 def _spread(rows: pd.DataFrame, key: "pd.Series[str]", name: str) -> pd.DataFrame:
     # One slide of each split first, so that a shortened list still shows the clash.
     ordered = rows.assign(key=key, turn=rows.groupby([key, "split"]).cumcount()).sort_values("turn")
-    return (
-        ordered.groupby("key")
-        .agg(name=(name, "first"), splits=("split", "nunique"), slides=("placed", name_some))
-        .reset_index(drop=True)
+    return ordered.groupby("key").agg(
+        name=(name, "first"), splits=("split", "nunique"), slides=("placed", name_some)
     )
 
 
