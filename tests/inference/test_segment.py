@@ -9,7 +9,7 @@ from steadyslide.inference.out_of_domain import profile, sample_windows, validat
 from steadyslide.inference.segment import segment_slide
 from steadyslide.io.slides.slide import open_slide
 from steadyslide.models.card import Background, PostProcessing
-from steadyslide.tasks.decoding.cleaning import clean
+from steadyslide.tasks.cleaning import clean
 from steadyslide.tasks.prediction import Predictor
 from tests.models import PURPLE, THREE, purple_finder, scene
 

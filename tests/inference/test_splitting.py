@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 from scipy.ndimage import gaussian_filter, label
 
-from steadyslide.tasks.decoding.splitting import split_touching, splitting_reach
+from steadyslide.tasks.cleaning import split_touching, splitting_reach
 from tests.models import dotted
 
 

@@ -1,9 +1,9 @@
-"""Masks and points drawn over a picture."""
+"""Masks drawn over a picture."""
 
 import cv2
 import numpy as np
 
-from steadyslide.core.geometry import Mask, Pixels, Points
+from steadyslide.core.geometry import Mask, Pixels
 
 TARGET_COLOUR = (0, 200, 140)  # stands out from haematoxylin, eosin and DAB alike
 _FURTHER_COLOURS = [(255, 200, 0), (0, 140, 255), (255, 80, 0), (0, 255, 255), (160, 255, 0)]
@@ -11,21 +11,6 @@ _FURTHER_COLOURS = [(255, 200, 0), (0, 140, 255), (255, 80, 0), (0, 255, 255), (
 
 def class_colour(number: int) -> tuple[int, int, int]:
     return TARGET_COLOUR if number < 2 else _FURTHER_COLOURS[(number - 2) % len(_FURTHER_COLOURS)]
-
-
-def with_classes(image: Pixels, classes: Pixels, count: int, opacity: float = 0.3) -> Pixels:
-    for number in range(1, count):
-        image = tinted(image, classes == number, class_colour(number), opacity)
-    return image
-
-
-def with_points(image: Pixels, points: Points, radius: float) -> Pixels:
-    """Ring each x, y and class."""
-    picture = image.copy()
-    for x, y, number in points[:, :3].astype(int).tolist():
-        width = 2 if radius >= 5 else 1
-        cv2.circle(picture, (x, y), max(round(radius), 3), class_colour(number), width, cv2.LINE_AA)
-    return picture
 
 
 def tinted(

@@ -1,7 +1,7 @@
 """Pixels, objects, points, tiles and votes: each says how it is labelled, decoded and scored."""
 
 from functools import cache
-from importlib import import_module
+from pkgutil import resolve_name
 from typing import TYPE_CHECKING
 
 from steadyslide.core.errors import BundleError
@@ -10,12 +10,19 @@ if TYPE_CHECKING:
     from steadyslide.models.card import ModelCard
     from steadyslide.tasks.base import Task
 
-MODULES = ("pixels", "objects", "points", "tiles", "votes")  # each has a `TASK`
+# Each task's module, and its class there.
+TASKS = {
+    "pixels": "PixelTask",
+    "objects": "ObjectTask",
+    "points": "PointTask",
+    "tiles": "TileTask",
+    "votes": "VoteTask",
+}
 
 
 @cache
 def all_tasks() -> dict[str, "Task"]:
-    return {name: import_module(f"{__name__}.{name}").TASK for name in MODULES}
+    return {name: resolve_name(f"{__name__}.{name}:{kind}")() for name, kind in TASKS.items()}
 
 
 def find_task(key: str, post_processing: object) -> "Task | None":

@@ -7,7 +7,7 @@ from typing import Any, Literal, TypeVar
 import numpy as np
 import shapely
 
-from steadyslide.core.drawing import with_classes
+from steadyslide.core.drawing import class_colour, tinted
 from steadyslide.core.geometry import Box, Floats, Mask, Pixels
 from steadyslide.core.logits import any_target
 from steadyslide.core.metrics import Counts, Values
@@ -26,12 +26,14 @@ from steadyslide.settings.evaluation import EvaluateSettings
 from steadyslide.settings.params import Params
 from steadyslide.settings.training import TrainSettings
 from steadyslide.tasks.calibration import choose_threshold, fit_calibration
-from steadyslide.tasks.decoding.cleaning import clean, cleaning_reach
+from steadyslide.tasks.cleaning import clean, cleaning_reach
 from steadyslide.tasks.prediction import Canvas, Prediction, Predictor, Records
 from steadyslide.tasks.scoring import ROC, Accumulator, Curve, Pooled
 from steadyslide.tasks.segmentation import Detections, Segmentation
 
 M = TypeVar("M", bound=Model)
+# Those that `Task.decode` reads.
+CLEANING_SETTINGS = frozenset({"post_processing.min_object_um2", "post_processing.min_hole_um2"})
 
 
 class Task(ABC):
@@ -55,7 +57,7 @@ class Task(ABC):
     def labels(self, source: LabelSource) -> Labels: ...
 
     @abstractmethod
-    def misfit(self, params: Params, network: Network, train: TrainSettings) -> str | None:
+    def settings_error(self, params: Params, train: TrainSettings) -> str | None:
         """Return why this can't be trained, if it can't."""
 
     def network_settings(self, network: Network) -> frozenset[str]:
@@ -127,7 +129,10 @@ class Task(ABC):
     # Drawn
 
     def draw(self, canvas: Canvas, classes: Pixels, records: Records) -> Pixels:
-        return with_classes(canvas.image, classes, len(canvas.card.classes), canvas.opacity)
+        image = canvas.image
+        for number in range(1, len(canvas.card.classes)):
+            image = tinted(image, classes == number, class_colour(number), canvas.opacity)
+        return image
 
     def highlights(
         self, predictor: Predictor, prediction: Prediction, labels: Pixels

@@ -18,7 +18,6 @@ from steadyslide.data.labels.regions import object_labels
 from steadyslide.io.annotations.shapes import Shape
 from steadyslide.io.results.summary import Amount
 from steadyslide.models.card import ModelCard
-from steadyslide.models.networks.base import Network
 from steadyslide.settings.evaluation import EvaluateSettings
 from steadyslide.settings.params import Params
 from steadyslide.settings.training import TrainSettings
@@ -79,10 +78,10 @@ class ObjectTask(PixelTask):
     def labels(self, source: LabelSource) -> Labels:
         return object_labels(source)
 
-    def misfit(self, params: Params, network: Network, train: TrainSettings) -> str | None:
+    def settings_error(self, params: Params, train: TrainSettings) -> str | None:
         if len(params.labels.targets) > 1:
             return "post_processing.objects needs one target; for several, use points"
-        return super().misfit(params, network, train)
+        return super().settings_error(params, train)
 
     def scores(self, pooled: Pooled) -> dict[str, Values]:
         matched, found, true = map(pooled.total, ("matched", "found", "true"))
@@ -115,6 +114,3 @@ class ObjectTask(PixelTask):
         }
         sizes = Amount.model_validate({f"object_{self.detection_column(result.card)}": typical})
         return super().amount(result, found, classes) | result.count(len(areas)) | sizes
-
-
-TASK = ObjectTask()

@@ -1,7 +1,9 @@
 """params.yaml, checked against its task and its networks."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Collection, Iterator, Mapping
+from operator import attrgetter
 from pathlib import Path
+from typing import NamedTuple
 
 from steadyslide.core.errors import SettingsError
 from steadyslide.models.networks import NETWORKS
@@ -11,9 +13,13 @@ from steadyslide.settings.training import OPTIMIZER_SETTINGS, TrainSettings
 from steadyslide.tasks import all_tasks, find_task
 from steadyslide.tasks.base import Task
 
-_STABILITY = {"train.alpha_warmup", "train.unlabelled_share"}
-_THESIS_RULE = {"background.max_mode_share", "background.min_edge"}
-_SENSITIVITY = {"evaluate.sensitivity"}
+
+class _Use(NamedTuple):
+    """Keys that only some projects read, and what makes a project read them."""
+
+    condition: str
+    holds: bool
+    keys: Collection[str]
 
 
 def load_params(path: Path) -> tuple[Params, Task]:
@@ -22,19 +28,19 @@ def load_params(path: Path) -> tuple[Params, Task]:
     if task is None:
         keys = ", ".join(dict.fromkeys(one.key for one in all_tasks().values()))
         raise SettingsError(f"{path} has the unknown task {params.task}. Choose: {keys}.")
-    if faults := list(dict.fromkeys(_misfits(params, task))) or list(_unused(params, task)):
+    if faults := list(dict.fromkeys(_errors(params, task))) or list(_unused(params, task)):
         raise SettingsError(f"Correct these settings in {path}:\n  " + "\n  ".join(faults[:10]))
     return params, task
 
 
-def _misfits(params: Params, task: Task) -> Iterator[str]:
+def _errors(params: Params, task: Task) -> Iterator[str]:
     for place, train in params.trainings().items():
         place = "train" if train == params.train else place
         if (network := NETWORKS.get(train.network)) is None:
             yield f"{place}.network: choose one of {', '.join(NETWORKS)} (found {train.network!r})"
         elif fault := (
-            network.misfit(train, train.patch or params.tile.size)
-            or task.misfit(params, network, train)
+            network.settings_error(train, train.patch or params.tile.size)
+            or task.settings_error(params, train)
         ):
             yield f"{place}: {fault}"
     for name in params.runs:
@@ -43,55 +49,41 @@ def _misfits(params: Params, task: Task) -> Iterator[str]:
 
 
 def _unused(params: Params, task: Task) -> Iterator[str]:
-    """A key that is at its default changes nothing, and may stay."""
-    trainings, after = params.trainings(), params.evaluate.post_processing
-    by_place = {place: _read_by(task, train) for place, train in trainings.items()}
-    used = set().union(*by_place.values())
-    used |= _STABILITY if any(run.alpha for run in params.runs.values()) else set()
-    used |= _THESIS_RULE if params.tile.background.rule == "thesis" else set()
-    used |= _SENSITIVITY if params.evaluate.threshold == "sensitivity" else set()
-    sections = {
-        "train": params.train,
-        "tile": params.tile,
-        "tile.background": params.tile.background,
-        "evaluate": params.evaluate,
-        "evaluate.post_processing": after,
-    }
-    for place, section in sections.items():
-        yield from _refusals(place, section, dict(section), used)
+    uses = list(_uses(params, task, params.trainings().values()))
+    after = params.evaluate.post_processing
+    for place in ("train", "tile", "tile.background", "evaluate", "evaluate.post_processing"):
+        section = attrgetter(place)(params)
+        yield from _refusals(place, section, dict(section), uses)
     for name, run in params.runs.items():
-        place = f"runs.{name}.train"
-        yield from _refusals(place, params.train, run.train, by_place[place] | (used & _STABILITY))
-        yield from _refusals(f"runs.{name}.post_processing", after, run.post_processing, used)
-
-
-def _read_by(task: Task, train: TrainSettings) -> set[str]:
-    network = task.network_settings(NETWORKS[train.network])
-    return {*task.settings, *network, *OPTIMIZER_SETTINGS[train.optimizer]}
+        own = list(_uses(params, task, [params.train_for(name)]))
+        yield from _refusals(f"runs.{name}.train", params.train, run.train, own)
+        yield from _refusals(f"runs.{name}.post_processing", after, run.post_processing, own)
 
 
 def _refusals(
-    place: str, section: Settings, given: Mapping[str, object], used: set[str]
+    place: str, section: Settings, given: Mapping[str, object], uses: list[_Use]
 ) -> Iterator[str]:
-    needs = _needs()
+    """A key that is at its default changes nothing, and may stay."""
     for name, value in given.items():
-        key = f"{place.rpartition('.')[2]}.{name}"
-        if key in needs and key not in used and value != type(section).model_fields[name].default:
-            yield f"{place}.{name} needs {' or '.join(needs[key])}, so no run uses it; remove it."
+        needs = [use for use in uses if f"{place.rpartition('.')[2]}.{name}" in use.keys]
+        is_unused = needs and not any(use.holds for use in needs)
+        if is_unused and value != type(section).model_fields[name].default:
+            conditions = " or ".join(use.condition for use in needs)
+            yield f"{place}.{name} needs {conditions}, so no run uses it; remove it."
 
 
-def _needs() -> dict[str, list[str]]:
-    """Return, for each key that only some projects use, what makes them."""
-    users = {
-        f"task {task.key}" + f" with {task.flag}" * bool(task.flag): set(task.settings)
-        for task in all_tasks().values()
-    }
-    users |= {f"network {name}": set(one.settings) for name, one in NETWORKS.items()}
-    users |= {f"optimizer {name}": keys for name, keys in OPTIMIZER_SETTINGS.items()}
-    users |= {
-        "a run with alpha": _STABILITY,
-        "rule thesis": _THESIS_RULE,
-        "threshold sensitivity": _SENSITIVITY,
-    }
-    keys = set().union(*users.values())
-    return {key: [user for user, its in users.items() if key in its] for key in keys}
+def _uses(params: Params, task: Task, trainings: Collection[TrainSettings]) -> Iterator[_Use]:
+    for one in all_tasks().values():
+        flag = f" with {one.flag}" if one.flag else ""
+        yield _Use(f"task {one.key}{flag}", one is task, one.settings)
+    for name, network in NETWORKS.items():
+        is_trained = any(train.network == name for train in trainings)
+        yield _Use(f"network {name}", is_trained, task.network_settings(network))
+    for name, keys in OPTIMIZER_SETTINGS.items():
+        yield _Use(f"optimizer {name}", any(train.optimizer == name for train in trainings), keys)
+    has_alpha = any(run.alpha for run in params.runs.values())
+    yield _Use("a run with alpha", has_alpha, {"train.alpha_warmup", "train.unlabelled_share"})
+    is_thesis = params.tile.background.rule == "thesis"
+    yield _Use("rule thesis", is_thesis, {"background.max_mode_share", "background.min_edge"})
+    by_sensitivity = params.evaluate.threshold == "sensitivity"
+    yield _Use("threshold sensitivity", by_sensitivity, {"evaluate.sensitivity"})

@@ -18,7 +18,7 @@ from steadyslide.settings.data import TileSettings
 from steadyslide.settings.labels import MAX_CLASSES
 from steadyslide.settings.params import Params
 from steadyslide.settings.training import TrainSettings
-from steadyslide.tasks.base import Task
+from steadyslide.tasks.base import CLEANING_SETTINGS, Task
 from steadyslide.tasks.prediction import Predictor
 
 MAP_SETTINGS = frozenset(
@@ -55,30 +55,25 @@ class PixelCutter(Cutter):
 class PixelTask(Task):
     key = unit = "pixels"
     summary = "A mask"
-    settings = MAP_SETTINGS | {
-        "tile.gap_um",
-        "post_processing.split_um",
-        "post_processing.min_object_um2",
-        "post_processing.min_hole_um2",
-    }
+    settings = MAP_SETTINGS | CLEANING_SETTINGS | {"tile.gap_um", "post_processing.split_um"}
     cutter, examples = PixelCutter, Crops
     prior = 0.0  # the logit that a network starts from
 
     def labels(self, source: LabelSource) -> Labels:
         return region_labels(source)
 
-    def misfit(self, params: Params, network: Network, train: TrainSettings) -> str | None:
+    def settings_error(self, params: Params, train: TrainSettings) -> str | None:
         tile = params.tile
-        if network.name not in SEGMENTERS or train.turns == "minority":
+        if train.network not in SEGMENTERS or train.turns == "minority":
             return f"pixels and points need network {', '.join(SEGMENTERS)}, and no minority turns"
         if tile.background.rule == "thesis":
             return "tile.background.rule: thesis tests whole tiles; use task tiles"
         if train.mpp and not (tile.mpp and 1 / _MAX_ZOOM <= train.mpp / tile.mpp <= _MAX_ZOOM):
             return f"mpp needs a tile.mpp within a factor of {_MAX_ZOOM}"
-        return SEGMENTERS[network.name].segmenter_misfit(train, train.patch or tile.size)
+        return SEGMENTERS[train.network].segmenter_error(train, train.patch or tile.size)
 
     def network_settings(self, network: Network) -> frozenset[str]:
-        return network.settings | SEGMENTERS[network.name].segmenter_settings
+        return network.settings | network.segmenter_settings
 
     def layout(self, tile: TileSettings, train: TrainSettings, targets: int) -> Layout:
         mpp, geometry = tile.resolution.pixel_um, SEGMENTERS[train.network].geometry(train)
@@ -110,6 +105,3 @@ class PixelTask(Task):
             cells = cv2.resize(grey, output.shape[1::-1], interpolation=cv2.INTER_AREA)
             output[cells > 255 * white] = _NEVER
         logits[wanted.within(area)] = output[wanted.within(context.coarsened(window.cell))]
-
-
-TASK = PixelTask()

@@ -4,30 +4,46 @@ from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
 from typing import Any
 
+import cv2
 import numpy as np
 import shapely
 
-from steadyslide.core.drawing import with_points
+from steadyslide.core.drawing import class_colour
 from steadyslide.core.geometry import Floats, Mask, Pixels
 from steadyslide.core.logits import any_target, logit, sigmoid
 from steadyslide.core.matching import match_points
 from steadyslide.core.metrics import Counts, Values, histogram
+from steadyslide.core.morphology import disc, peaks
 from steadyslide.data.labels.base import OTHER, UNLABELLED, Labels, LabelSource
 from steadyslide.data.labels.points import point_labels
 from steadyslide.io.annotations.shapes import Shape
 from steadyslide.io.results.summary import Amount
 from steadyslide.models.card import Calibration, ModelCard, Window
-from steadyslide.models.networks.base import Network
 from steadyslide.settings.evaluation import EvaluateSettings
 from steadyslide.settings.params import Params
 from steadyslide.settings.training import TrainSettings
 from steadyslide.tasks.base import M
 from steadyslide.tasks.calibration import choose_threshold
-from steadyslide.tasks.decoding import detection
 from steadyslide.tasks.pixels import MAP_SETTINGS, OBJECT_WINDOW, PixelTask
 from steadyslide.tasks.prediction import Canvas, Prediction, Predictor, Records
 from steadyslide.tasks.scoring import PRECISION_RECALL, Accumulator, Pooled, Tally
 from steadyslide.tasks.segmentation import Detections, Segmentation
+
+_MIN_CANDIDATE = 0.02  # no threshold is lower
+_STEPS = 4095
+
+
+def _radii(card: ModelCard) -> tuple[int, int]:
+    """Return those of smoothing and of non-maximum suppression, in cells."""
+    settings, cells = card.post_processing, card.resolution.cells
+    return round(cells(settings.smooth_um)), max(round(cells(settings.clear_um)), 1)
+
+
+def _disc_mean(probability: Floats, radius: int) -> Floats:
+    kernel = disc(2 * radius + 1).astype(np.float64)
+    # Sums of whole numbers are the same in any block, however OpenCV adds them up.
+    sums = np.rint(cv2.filter2D(np.rint(probability * np.float64(_STEPS)), -1, kernel))
+    return np.asarray(sums / (_STEPS * kernel.sum()), np.float32)
 
 
 def _candidates(predictor: Predictor, prediction: Prediction, within: Mask) -> Records:
@@ -97,21 +113,23 @@ class PointTask(PixelTask):
     def labels(self, source: LabelSource) -> Labels:
         return point_labels(replace(source, tissue=None))
 
-    def misfit(self, params: Params, network: Network, train: TrainSettings) -> str | None:
+    def settings_error(self, params: Params, train: TrainSettings) -> str | None:
         if params.evaluate.threshold == "youden":
             return "evaluate.threshold: points have no true negatives; use f1"
-        return super().misfit(params, network, train)
+        return super().settings_error(params, train)
 
     def baseline_window(self, params: Params) -> Window:
         return super().baseline_window(params).model_copy(update={"halo": OBJECT_WINDOW})
 
     def reach(self, card: ModelCard) -> int:
-        return detection.reach(card.post_processing, card.resolution)
+        smoothing, suppression = _radii(card)
+        return smoothing + 2 * suppression
 
     def decode(self, card: ModelCard, logits: Floats, tissue: Mask) -> tuple[Mask, Floats]:
-        settings = card.post_processing, card.resolution
-        strength = detection.disc_mean(sigmoid(any_target(logits)) * tissue, *settings) * tissue
-        return strength >= card.threshold, strength * detection.candidates(strength, *settings)
+        smoothing, suppression = _radii(card)
+        strength = _disc_mean(sigmoid(any_target(logits)) * tissue, smoothing) * tissue
+        candidates = peaks(strength, strength >= _MIN_CANDIDATE, suppression)
+        return strength >= card.threshold, strength * candidates
 
     def records(self, predictor: Predictor, prediction: Prediction, within: Mask) -> Records:
         return _candidates(predictor, prediction, within & (prediction.classes > 0))
@@ -122,7 +140,7 @@ class PointTask(PixelTask):
     def tuned(self, model: M, validation: Callable[[], Counts], settings: EvaluateSettings) -> M:
         """A disc's mean doesn't follow a logit's scaling, so it isn't calibrated."""
         threshold = choose_threshold(validation(), Calibration(), settings)
-        return model.with_card(threshold=max(threshold, detection.MIN_CANDIDATE))
+        return model.with_card(threshold=max(threshold, _MIN_CANDIDATE))
 
     def scoring_note(self, card: ModelCard, settings: EvaluateSettings) -> str:
         return (
@@ -134,7 +152,10 @@ class PointTask(PixelTask):
         card, xy = canvas.card, canvas.grid.from_level0(records[:, :2] - canvas.corner)
         radius = card.resolution.pixels(card.post_processing.clear_um)
         radius *= canvas.model_grid.scale_x / canvas.grid.scale_x
-        return with_points(canvas.image, np.c_[xy, records[:, 2]], radius)
+        picture, ring, width = canvas.image.copy(), max(round(radius), 3), 2 if radius >= 5 else 1
+        for x, y, number in np.c_[xy, records[:, 2]].astype(int).tolist():
+            cv2.circle(picture, (x, y), ring, class_colour(number), width, cv2.LINE_AA)
+        return picture
 
     def detection_column(self, card: ModelCard) -> str:
         return "probability"
@@ -148,6 +169,3 @@ class PointTask(PixelTask):
 
     def amount(self, result: Segmentation, found: Detections, classes: Sequence[int]) -> Amount:
         return result.count(len(found.measurements(classes)))
-
-
-TASK = PointTask()

@@ -11,27 +11,28 @@ import shapely
 
 from steadyslide.core.geometry import Box, Floats, Mask, Pixels
 from steadyslide.core.outlines import Geometries
-from steadyslide.data.labels.base import UNLABELLED, Labels, LabelSource, is_target
+from steadyslide.data.labels.base import OTHER, UNLABELLED, Labels, LabelSource, is_target
 from steadyslide.data.labels.regions import region_labels
-from steadyslide.data.labels.tiles import tile_class, tile_classes
 from steadyslide.data.patches.examples import WholeTiles
 from steadyslide.data.patches.layout import Layout
 from steadyslide.data.tiles.cutting import Cutter
 from steadyslide.data.tissue.background import is_background
 from steadyslide.models.card import ModelCard, Window
 from steadyslide.models.networks import NETWORKS
-from steadyslide.models.networks.base import KerasModel, Network
+from steadyslide.models.networks.base import KerasModel
 from steadyslide.settings.data import TileSettings
 from steadyslide.settings.params import Params
 from steadyslide.settings.sampling import TILE_POOLS
 from steadyslide.settings.training import TrainSettings
-from steadyslide.tasks.base import Task
+from steadyslide.tasks.base import CLEANING_SETTINGS, Task
 from steadyslide.tasks.prediction import Prediction, Predictor
 from steadyslide.tasks.scoring import Accumulator
 from steadyslide.tasks.segmentation import Segmentation
 
 _BATCH = 8  # larger batches fall out of the processor's cache
 _MAP_CELL = 8  # a tile's class is drawn on finer cells, so that the map ends near the slide's edge
+# A simulated scanner shrinks an image, and one that was a single tile must still be scored.
+_LEAST_OF_A_SHRUNK_TILE = 0.8
 # Whether a tile is a target, and whether it was called rightly.
 _HIGHLIGHTS = {
     "true positive": (True, True),
@@ -41,6 +42,18 @@ _HIGHLIGHTS = {
 }
 
 
+def _tile_class(codes: Pixels, settings: TileSettings) -> int:
+    """Return a target class only if all of the tile is that one, in training and evaluation."""
+    target = np.count_nonzero(is_target(codes))
+    if target == codes.size:
+        return int(codes.min()) if codes.min() == codes.max() else UNLABELLED
+    # What is unlabelled may hide the target, so it must be the lesser part.
+    mostly_known = np.count_nonzero(codes == UNLABELLED) < codes.size / 2
+    if not mostly_known or (target and settings.partly_covered == "ignore"):
+        return UNLABELLED
+    return OTHER if np.any(codes == OTHER) else UNLABELLED
+
+
 class TileCutter(Cutter):
     def rejection(self, pixels: Pixels, tissue: Mask, is_whole: bool) -> str:
         if is_background(pixels, tissue, **dict(self.settings.background)):
@@ -48,7 +61,7 @@ class TileCutter(Cutter):
         return "" if is_whole else "overhangs the slide"
 
     def label(self, labels: Pixels) -> tuple[int, str]:
-        label = tile_class(labels, self.settings.partly_covered)
+        label = _tile_class(labels, self.settings)
         if label == UNLABELLED and self.has_labels:
             return label, "partly covered" if is_target(labels).any() else "unlabelled"
         return label, ""
@@ -61,9 +74,19 @@ class TileCutter(Cutter):
 
 class TileAccumulator(Accumulator):
     def labels(self, block: Box) -> Pixels:
+        """Return the class of each tile; one that overhangs the grid has none."""
         grid, size = self.predictor.grid, self.predictor.card.window.size
-        rule, is_altered = self.tile.partly_covered, bool(self.predictor.alter)
-        return tile_classes(self.truth, grid, block, size, rule, is_altered)
+        region, shrunk = block.refined(size), bool(self.predictor.alter)
+        least = size**2 * (_LEAST_OF_A_SHRUNK_TILE if shrunk else 1)
+        codes = self.truth.window(grid, region)
+        # A shrunk grid's last pixel may lie off the slide, and so be unlabelled.
+        core = Box(0, 0, grid.width - shrunk, grid.height - shrunk)
+        classes = np.full((block.height, block.width), UNLABELLED, np.uint8)
+        for number, tile in enumerate(region.blocks(size)):
+            if tile.clipped(grid.box).area >= least:
+                own = codes[tile.clipped(core).within(region)]
+                classes.flat[number] = _tile_class(own, self.tile)
+        return classes
 
     def scored(self, prediction: Prediction, labels: Pixels) -> Mask:
         labelled = np.asarray(labels != UNLABELLED)
@@ -75,14 +98,7 @@ class TileAccumulator(Accumulator):
 class TileTask(Task):
     key = unit = "tiles"
     summary = "One class for each tile"
-    settings = frozenset(
-        {
-            "train.view",
-            "tile.partly_covered",
-            "post_processing.min_object_um2",
-            "post_processing.min_hole_um2",
-        }
-    )
+    settings = CLEANING_SETTINGS | {"train.view", "tile.partly_covered"}
     drafts_by_folder = True
     cutter, examples, accumulator = TileCutter, WholeTiles, TileAccumulator
     metrics: tuple[str, ...] = ("auc", "f1", "balanced_accuracy")
@@ -90,7 +106,7 @@ class TileTask(Task):
     def labels(self, source: LabelSource) -> Labels:
         return region_labels(replace(source, tissue=None))
 
-    def misfit(self, params: Params, network: Network, train: TrainSettings) -> str | None:
+    def settings_error(self, params: Params, train: TrainSettings) -> str | None:
         if (train.patch or 0) > params.tile.size and train.view != "resize":
             return "a patch larger than tile.size needs view: resize"
         if any(sampler.pool not in TILE_POOLS for sampler in train.samplers):
@@ -111,10 +127,8 @@ class TileTask(Task):
     def run(self, predictor: Predictor, area: Box, logits: Floats, tissue: Mask) -> None:
         card, grid = predictor.card, predictor.grid
         region, limits = area.refined(card.window.size), dict(card.background)
-        pixels, on_tissue = (
-            predictor.slide.read(grid, region),
-            predictor.tissue.window(grid, region),
-        )
+        pixels = predictor.slide.read(grid, region)
+        on_tissue = predictor.tissue.window(grid, region)
         places = [tile.within(region) for tile in region.blocks(card.window.size)]
         tissue.flat[:] = [not is_background(pixels[at], on_tissue[at], **limits) for at in places]
         pixels, numbers = predictor.altered(pixels, region), np.flatnonzero(tissue)
@@ -154,6 +168,3 @@ class TileTask(Task):
             top = bottom
         area = shapely.simplify(shapely.union_all(np.concatenate(boxes)), 0)
         yield shapely.get_parts(shapely.transform(area, result.grid.to_level0))
-
-
-TASK = TileTask()

@@ -44,7 +44,7 @@ class VoteAccumulator(TileAccumulator):
     def add(self, prediction: Prediction, labels: Pixels) -> None:
         # Tiles vote by their centre, as under `segment --roi`.
         within = self.truth.window(self.predictor.cells, prediction.block) != UNLABELLED
-        self._records.append(TASK.records(self.predictor, prediction, within))
+        self._records.append(self.predictor.task.records(self.predictor, prediction, within))
         self._labels += np.bincount(labels[prediction.tissue], minlength=256)
 
     def finish(self) -> Tally:
@@ -88,15 +88,13 @@ class VoteTask(TileTask):
 
     def scores(self, pooled: Pooled) -> dict[str, Values]:
         true, hits = pooled.confusion.sum(2), np.trace(pooled.confusion, 0, 1, 2)
-        return (
-            pooled.of_targets()
-            | pooled.of_all_classes()
-            | {
-                "accuracy_all_target": ratio(true.max(1), true.sum(1)),
-                "close_votes": ratio(pooled.total("close"), true.sum(1)),
-                "errors_flagged": ratio(pooled.total("close_wrong"), true.sum(1) - hits),
-            }
-        )
+        return {
+            **pooled.of_targets(),
+            **pooled.of_all_classes(),
+            "accuracy_all_target": ratio(true.max(1), true.sum(1)),
+            "close_votes": ratio(pooled.total("close"), true.sum(1)),
+            "errors_flagged": ratio(pooled.total("close_wrong"), true.sum(1) - hits),
+        }
 
     def tuned(self, model: M, validation: Callable[[], Counts], settings: EvaluateSettings) -> M:
         return model  # a vote needs no threshold
@@ -118,10 +116,5 @@ class VoteTask(TileTask):
         if (vote := summary.vote) is None:
             return [*super().describe(summary), "no tile holds enough tissue to vote."]
         found = f"{vote.winner}, by {vote.shares[vote.winner]:.0%} of the vote"
-        return [
-            found,
-            *[f"the vote is close, with a lead of {vote.lead:.0%}. Review it."] * vote.close,
-        ]
-
-
-TASK = VoteTask()
+        warning = f"the vote is close, with a lead of {vote.lead:.0%}. Review it."
+        return [found, warning] if vote.close else [found]

@@ -2,8 +2,9 @@
 
 import cv2
 import numpy as np
+from cv2.typing import MatLike
 
-from steadyslide.core.geometry import Box, Grid, Mask
+from steadyslide.core.geometry import Box, Floats, Grid, Mask, Pixels
 from steadyslide.core.morphology import components, disc
 from steadyslide.data.labels.base import Instances, Labels
 
@@ -25,6 +26,11 @@ def gaps(labels: Labels, grid: Grid, box: Box, width: float) -> Mask | bool:
     objects = labels.instances(grid, box.expanded(reach))
     cuts = borders(objects)
     parts = components((objects > 0) & ~cuts, 4).labels.astype(np.float32)
-    around = disc(2 * reach + 1)
-    lowest = cv2.erode(np.where(parts > 0, parts, np.float32(np.inf)), around)
-    return np.asarray(cuts | (cv2.dilate(parts, around) > lowest))[reach:-reach, reach:-reach]
+    lowest, highest = label_range(parts, disc(2 * reach + 1))
+    return np.asarray(cuts | (highest > lowest))[reach:-reach, reach:-reach]
+
+
+def label_range(numbers: Floats, kernel: Pixels) -> tuple[MatLike, MatLike]:
+    """Return the lowest and the highest number of an object around each pixel."""
+    lowest = cv2.erode(np.where(numbers > 0, numbers, np.float32(np.inf)), kernel)
+    return lowest, cv2.dilate(numbers, kernel)

@@ -18,10 +18,10 @@ class AlexNet(Segmenter):
     name = "alexnet"
     summary = "The tutorial's network, on windows of 32 px"
 
-    def misfit(self, settings: TrainSettings, side: int) -> str | None:
+    def settings_error(self, settings: TrainSettings, side: int) -> str | None:
         return None if side == _WINDOW else f"alexnet needs patch: {_WINDOW}"
 
-    def segmenter_misfit(self, settings: TrainSettings, side: int) -> str | None:
+    def segmenter_error(self, settings: TrainSettings, side: int) -> str | None:
         return None if settings.cell in (2, 4) else "alexnet needs a cell of 2 or 4"
 
     def geometry(self, settings: TrainSettings) -> dict[str, int]:

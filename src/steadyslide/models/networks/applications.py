@@ -23,7 +23,7 @@ class Application(Network):
     def __post_init__(self) -> None:
         self.summary = f"Keras's {self.in_keras}, for patches from {self.min_side} px"
 
-    def misfit(self, settings: TrainSettings, side: int) -> str | None:
+    def settings_error(self, settings: TrainSettings, side: int) -> str | None:
         if side < self.min_side:
             return f"{self.name} needs a patch or tile.size of at least {self.min_side}"
         return None

@@ -23,8 +23,9 @@ class Network(ABC):
     name: str
     summary: str  # its row in the manual
     settings: frozenset[str] = frozenset()  # the keys that it reads, and not every network does
+    segmenter_settings: frozenset[str] = frozenset()  # further ones, when it gives a map
 
-    def misfit(self, settings: TrainSettings, side: int) -> str | None:
+    def settings_error(self, settings: TrainSettings, side: int) -> str | None:
         """Return why it can't take patches of this side, if it can't."""
         return None
 
@@ -55,10 +56,8 @@ class Network(ABC):
 class Segmenter(Network):
     """A network that can also give a value for every cell of an image of any size."""
 
-    segmenter_settings: frozenset[str] = frozenset()
-
     @abstractmethod
-    def segmenter_misfit(self, settings: TrainSettings, side: int) -> str | None: ...
+    def segmenter_error(self, settings: TrainSettings, side: int) -> str | None: ...
 
     @abstractmethod
     def geometry(self, settings: TrainSettings) -> dict[str, int]:

@@ -14,7 +14,7 @@ class Compact(UNet):
     summary = "A small U-Net on the logarithm of each channel, with local normalisation"
     settings = frozenset({"train.width", "train.local_norm", "train.coarsest"})
 
-    def misfit(self, settings: TrainSettings, side: int) -> str | None:
+    def settings_error(self, settings: TrainSettings, side: int) -> str | None:
         if settings.local_norm and side % NORM_STRIDE:
             return f"local_norm needs a patch or tile.size that is a multiple of {NORM_STRIDE}"
         return None

@@ -33,7 +33,7 @@ class UNet(Segmenter):
     def tile_features(self, rgb: Tensor, settings: TrainSettings) -> Tensor:
         return pooled(self.encode(rgb, settings)[settings.coarsest])
 
-    def segmenter_misfit(self, settings: TrainSettings, side: int) -> str | None:
+    def segmenter_error(self, settings: TrainSettings, side: int) -> str | None:
         if side % settings.coarsest:
             return f"patch or tile.size must be a multiple of coarsest, {settings.coarsest}"
         too_coarse = 2 * settings.cell > settings.coarsest

@@ -1,1 +1,0 @@
-"""Post-processing of a probability map into masks, objects and points."""
