@@ -29,9 +29,8 @@ def drafting(target: Path) -> Iterator[Path]:
 
 def write_text(target: Path, text: str) -> None:
     with drafting(target) as draft:
-        draft.write_text(
-            text, "utf-8", "backslashreplace", newline=""
-        )  # file names can be any bytes
+        # File names can be any bytes.
+        draft.write_text(text, "utf-8", "backslashreplace", newline="")
 
 
 def write_json(target: Path, content: object) -> None:

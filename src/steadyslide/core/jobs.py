@@ -16,15 +16,11 @@ _MAX_THREADS = 4  # each holds a block and the network's activations, some 260 M
 _CONNECT_SECONDS = 10
 
 
-def thread_count() -> int:
-    # A cluster job or a container may be held to some of the machine's cores.
-    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
-    return min(cores or 1, _MAX_THREADS)
-
-
 def in_threads(work: Callable[[Item], Result], items: Iterable[Item]) -> Iterator[Result]:
     """Yield results in order, working only a few items ahead so that memory stays flat."""
-    threads = thread_count()
+    # A cluster job or a container may be held to some of the machine's cores.
+    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
+    threads = min(cores or 1, _MAX_THREADS)
     pool = ThreadPoolExecutor(threads)
     pending: deque[Future[Result]] = deque()
     try:
@@ -66,9 +62,8 @@ def run_jobs(
                 f"Every worker died that took {futures[future]}. Give workers more memory."
             ) from error
         except Exception as error:  # which one depends on what the client was doing
-            if client.status == "running" and not isinstance(
-                error, CancelledError | CommClosedError
-            ):
+            is_cut_off = isinstance(error, CancelledError | CommClosedError)
+            if client.status == "running" and not is_cut_off:
                 raise
             raise SteadyslideError(
                 f"The Dask scheduler at {scheduler} stopped answering. Finished slides are kept: "

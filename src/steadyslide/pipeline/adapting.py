@@ -34,7 +34,5 @@ def adapt_recipe(path: Path, annotations: Sequence[Path]) -> list[str]:
 
 def _are_two_valued(annotations: Sequence[Path]) -> bool:
     masks = [RasterMask(path) for path in annotations if annotation_format(path) == MASK]
-    return {mask.names(value)[-1] for mask in masks for value in mask.counts} in (
-        {"0", "1"},
-        {"0", "255"},
-    )
+    values = {mask.names(value)[-1] for mask in masks for value in mask.counts}
+    return values in ({"0", "1"}, {"0", "255"})

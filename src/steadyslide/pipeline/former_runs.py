@@ -5,6 +5,7 @@ DVC neither deletes nor pushes them, so they would make every clone stale.
 
 import hashlib
 import json
+import os
 from collections.abc import Iterator
 from contextlib import suppress
 from pathlib import Path
@@ -27,7 +28,8 @@ def remove_former_runs(project: Project) -> None:
             for path, md5 in _recorded_files(project, top, out["md5"]):
                 if path.is_file() and hashlib.md5(path.read_bytes()).hexdigest() == md5:
                     path.unlink()
-                    _remove_empty_folders(path.parent, top)
+                    with suppress(OSError):  # it stops at the first that holds something
+                        os.removedirs(path.parent)
 
 
 def _recorded_files(project: Project, top: Path, md5: str) -> Iterator[tuple[Path, str]]:
@@ -40,10 +42,3 @@ def _recorded_files(project: Project, top: Path, md5: str) -> Iterator[tuple[Pat
         listing = Path(repo.cache.local.oid_to_path(md5))
     for file in json.loads(listing.read_bytes()) if listing.exists() else ():
         yield top / file["relpath"], file["md5"]
-
-
-def _remove_empty_folders(folder: Path, top: Path) -> None:
-    with suppress(OSError):  # the first that holds something
-        while folder.is_relative_to(top):
-            folder.rmdir()
-            folder = folder.parent

@@ -2,7 +2,8 @@
 
 from collections.abc import Iterator
 
-from steadyslide.settings.labels import ANY_OTHER_NAME, LabelSettings, Meaning, name_key
+from steadyslide.data.labels.base import UNLABELLED, code_of
+from steadyslide.settings.labels import ANY_OTHER_NAME, LabelSettings, name_key
 
 
 def moved_names(before: LabelSettings, now: LabelSettings) -> list[str]:
@@ -29,10 +30,6 @@ def _shared(before: LabelSettings, now: LabelSettings) -> Iterator[tuple[str, in
     own = {"0", *map(name_key, [*before.targets, *now.targets])}
     for name in old | new:
         either = name if name in own else ANY_OTHER_NAME
-        first, second = (_number(known.get(name, known.get(either))) for known in (old, new))
-        if first is not None and second is not None:
+        first, second = (code_of(known.get(name, known.get(either))) for known in (old, new))
+        if UNLABELLED not in (first, second):
             yield name, first, second
-
-
-def _number(meaning: Meaning | None) -> int | None:
-    return meaning if isinstance(meaning, int) else 0 if meaning == "other" else None

@@ -1,8 +1,7 @@
 """The MLflow model registry: versions, and the `champion` alias."""
 
 import warnings
-from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
+from collections.abc import Mapping
 from dataclasses import dataclass
 from importlib.metadata import requires
 from pathlib import Path
@@ -41,8 +40,7 @@ def champion_version(store: Store, name: str) -> str | None:
 
 
 def download_bundle(store: Store, uri: str) -> Bundle:
-    with _downloaded(store, uri) as folder:
-        return _bundle_in(folder, uri)
+    return _download(store, uri)[0]
 
 
 def download_release(store: Store, name: str, version: str) -> Release:
@@ -52,10 +50,7 @@ def download_release(store: Store, name: str, version: str) -> Release:
         raise TrackingError(
             f"{name} has no version {version}, only: {', '.join(versions) or 'none'}."
         )
-    with _downloaded(store, uri := f"models:/{name}/{number}") as folder:
-        top = min(folder.rglob(VERDICT), default=folder / VERDICT).parent
-        files = {path.name: path.read_bytes() for path in top.iterdir() if path.is_file()}
-        return Release(str(number), _bundle_in(folder, uri), files)
+    return Release(str(number), *_download(store, f"models:/{name}/{number}"))
 
 
 def rejected_version(store: Store, bundle: Bundle) -> str | None:
@@ -68,9 +63,8 @@ def rejected_version(store: Store, bundle: Bundle) -> str | None:
     return None
 
 
-@contextmanager
-def _downloaded(store: Store, uri: str) -> Iterator[Path]:
-    """Fetch what is behind a models:/ or runs:/ URI. None of the code in it is run."""
+def _download(store: Store, uri: str) -> tuple[Bundle, dict[str, bytes]]:
+    """Fetch the bundle and evidence behind a models:/ or runs:/ URI. No code in it is run."""
     with TemporaryDirectory() as folder:
         try:
             source = uri
@@ -83,21 +77,18 @@ def _downloaded(store: Store, uri: str) -> Iterator[Path]:
                 f"Cannot fetch {uri}: {str(error)[:200].rstrip('.')}. Run this in the project's "
                 "folder or set MLFLOW_TRACKING_URI; `steadyslide ui` shows what is registered."
             ) from error
-        yield Path(folder)
-
-
-def _bundle_in(folder: Path, uri: str) -> Bundle:
-    card = min(folder.rglob(CARD), default=None)
-    if card is None:
-        raise TrackingError(f"{uri} holds no {CARD}. Give a model that Steadyslide logged.")
-    return load_bundle(card.parent)
+        if (card := min(Path(folder).rglob(CARD), default=None)) is None:
+            raise TrackingError(f"{uri} holds no {CARD}. Give a model that Steadyslide logged.")
+        verdict = min(Path(folder).rglob(VERDICT), default=None)
+        evidence = filter(Path.is_file, verdict.parent.iterdir() if verdict else ())
+        return load_bundle(card.parent), {path.name: path.read_bytes() for path in evidence}
 
 
 def _versions(store: Store, name: str) -> dict[str, Any]:
     return {str(one.version): one for one in store.client.search_model_versions(f"name = '{name}'")}
 
 
-def _crown(store: Store, name: str, version: Any) -> None:
+def _set_champion(store: Store, name: str, version: Any) -> None:
     if _ROLLED_BACK in version.tags:
         store.client.delete_model_version_tag(name, version.version, _ROLLED_BACK)
     store.client.set_registered_model_alias(name, CHAMPION, version.version)
@@ -113,7 +104,7 @@ def register(store: Store, bundle: Bundle, run_id: str, evidence: Mapping[str, P
     previous = champion_version(store, card.name)
     if previous not in (None, str(version.version)):
         client.set_model_version_tag(card.name, version.version, "replaced", previous)
-    _crown(store, card.name, version)
+    _set_champion(store, card.name, version)
     return str(version.version)
 
 
@@ -130,7 +121,7 @@ def roll_back(store: Store, name: str, version: str | None) -> str:
     if target != current and (version is None or int(target) < int(current)):
         rejected = download_bundle(store, f"models:/{name}/{current}").behaviour_digest
         store.client.set_model_version_tag(name, current, _ROLLED_BACK, rejected)
-    _crown(store, name, versions[target])
+    _set_champion(store, name, versions[target])
     return str(target)
 
 

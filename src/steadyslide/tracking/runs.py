@@ -8,7 +8,6 @@ import logging
 import os
 import re
 import socket
-import time
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager, suppress
 from pathlib import Path
@@ -18,6 +17,7 @@ from uuid import uuid4
 import psutil
 from mlflow.entities import Metric, Param
 from mlflow.exceptions import MlflowException
+from mlflow.utils.time import get_current_time_millis as _now
 from pydantic import BaseModel
 
 from steadyslide import __version__
@@ -60,7 +60,7 @@ def training_run(
         unfinished = _find(store, record, f"tags.key = '{record.key}' AND status != 'FINISHED'")
         run_id = unfinished or _create(store, record)
         store.client.update_run(run_id, "RUNNING")
-        store.client.set_tag(run_id, "process", _this_process())
+        store.client.set_tag(run_id, "process", f"{socket.gethostname()} {os.getpid()}")
     except (MlflowException, OSError) as error:
         if isinstance(error, MlflowException) and error.get_http_status_code() < 500:
             raise  # a refusal, which waiting won't mend
@@ -179,11 +179,3 @@ def _dotted(params: Mapping[str, Any], prefix: str = "") -> Iterator[tuple[str, 
             yield from _dotted(value, f"{prefix}{name}.")
         else:
             yield prefix + name, value if isinstance(value, str) else json.dumps(value)
-
-
-def _this_process() -> str:
-    return f"{socket.gethostname()} {os.getpid()}"
-
-
-def _now() -> int:
-    return int(time.time() * 1000)

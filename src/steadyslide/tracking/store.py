@@ -45,7 +45,8 @@ class Store:
 
 def connect(project: Path, must_exist: bool = False) -> Store:
     """Return the project's store, once it has answered."""
-    folder = _folder(project)
+    # `dvc exp run --temp` works in a copy, which is thrown away.
+    folder = Path(os.environ.get("DVC_ROOT", project)).resolve() / "mlruns"
     if uri := os.environ.get("MLFLOW_TRACKING_URI"):
         return _open(uri, folder / "artifacts" if uri.startswith("sqlite:") else None)
     database = folder / _DATABASE
@@ -79,11 +80,6 @@ def _discard_if_unfinished(database: Path) -> None:
             f"Cannot read {database}: {error}. Restore it, or move it away to start a new one."
         ) from error
     database.unlink()
-
-
-def _folder(project: Path) -> Path:
-    # `dvc exp run --temp` works in a copy, which is thrown away.
-    return Path(os.environ.get("DVC_ROOT", project)).resolve() / "mlruns"
 
 
 def _open(uri: str, artifacts: Path | None) -> Store:

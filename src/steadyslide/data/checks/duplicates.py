@@ -133,13 +133,13 @@ def _compare(moving: Pixels, fixed: Pixels, transform: Any) -> float:
     is_common = cv2.warpAffine(np.ones_like(moving), transform, size, flags=cv2.INTER_NEAREST) > 0
     energies = _local_mean(own**2), _local_mean(warped**2)
     energy = np.sqrt(np.abs(energies[0] * energies[1]))
-    is_judged = is_common & (energy > _MIN_DETAIL)
-    if is_judged.sum() < _MIN_DETAILED_PIXELS:
+    is_compared = is_common & (energy > _MIN_DETAIL)
+    if is_compared.sum() < _MIN_DETAILED_PIXELS:
         return 0
-    if np.median(_local_mean(own * warped)[is_judged] / energy[is_judged]) < _MIN_CORRELATION:
+    if np.median(_local_mean(own * warped)[is_compared] / energy[is_compared]) < _MIN_CORRELATION:
         return 0
     tissues = energies[0] > _MIN_DETAIL, _local_mean(other**2, 1 / zoom) > _MIN_DETAIL
-    return min(float(is_judged.sum() / min(tissues[0].sum(), tissues[1].sum() * zoom**2)), 1)
+    return min(float(is_compared.sum() / min(tissues[0].sum(), tissues[1].sum() * zoom**2)), 1)
 
 
 def _detail(grey: Pixels, scale: float) -> Floats:

@@ -120,5 +120,5 @@ def _dots(labels: Labels, grid: Grid) -> Points:
         xy = centres + np.array([area.x, area.y]) + 0.5
         own = ((xy >= block[:2]) & (xy < (block.right, block.bottom))).all(1)
         own[0] = False
-        marks.append(np.c_[xy * (grid.scale_x, grid.scale_y), classes][own])
+        marks.append(np.c_[grid.to_level0(xy), classes][own])
     return np.concatenate(marks)

@@ -72,10 +72,10 @@ def draft_manifest(
             f"Rename them, or write {manifest} yourself."
         )
     lacking = _lacking_mpp([folder / row["slide"] for row in draft.rows], mpp)
-    cells = (mpp if folder / row["slide"] in lacking else override_mpp for row in draft.rows)
-    rows = [
-        row | _BLANKS | {"mpp": cell} | row for row, cell in zip(draft.rows, cells, strict=True)
-    ]
+    rows = []
+    for row in draft.rows:
+        cell = mpp if folder / row["slide"] in lacking else override_mpp
+        rows.append(row | _BLANKS | {"mpp": cell} | row)
     write_manifest(manifest, rows)
     return draft
 
@@ -108,24 +108,18 @@ def _lacking_mpp(slides: list[Path], mpp: float | None) -> set[Path]:
 
 def _by_folder(slides: list[Path], orphans: list[Path]) -> Draft:
     """Read CLASS/x.png, also below a folder for the split, and below one for the patient."""
-    sorted_in = [slide for slide in slides if slide.parent.name]
-    if len({fold(slide.parent.name) for slide in sorted_in}) < 2:
+    in_folders = [slide for slide in slides if slide.parent.name]
+    if len({fold(slide.parent.name) for slide in in_folders}) < 2:
         return Draft([], slides, orphans)
-    above = {slide.parent.parent for slide in sorted_in if not _split_of(slide.parent.parent.name)}
+    above = {slide.parent.parent for slide in in_folders if not _split_of(slide.parent.parent.name)}
     rows = []
-    for slide in sorted_in:
+    for slide in in_folders:
         outer = slide.parent.parent
-        rows.append(
-            {
-                "slide": as_cell(slide),
-                "label": _as_name(slide.parent.name),
-                "patient": _as_name(outer.name) if outer in above and len(above) > 1 else "",
-                "split": next(filter(None, map(_split_of, outer.parts)), ""),
-            }
-        )
-    if all(
-        row["split"] != "val" for row in rows
-    ):  # some that would train have to be assigned there
+        label = slide.parent.name.lstrip(_FORMULA_STARTS)
+        patient = outer.name.lstrip(_FORMULA_STARTS) if outer in above and len(above) > 1 else ""
+        split = next(filter(None, map(_split_of, outer.parts)), "")
+        rows.append({"slide": as_cell(slide), "label": label, "patient": patient, "split": split})
+    if all(row["split"] != "val" for row in rows):  # then it is drawn from those that would train
         rows = [row | {"split": ""} if row["split"] == "train" else row for row in rows]
     return Draft(rows, [slide for slide in slides if not slide.parent.name], orphans)
 
@@ -185,11 +179,6 @@ def _nearest(annotation: Path, slides: list[Path]) -> list[Path]:
     distances = [len(folders.symmetric_difference(slide.parts[:-1])) for slide in slides]
     least = min(distances, default=0)
     return [slide for slide, distance in zip(slides, distances, strict=True) if distance == least]
-
-
-def _as_name(name: str) -> str:
-    """Return a folder's name without what would start a formula."""
-    return name.lstrip(_FORMULA_STARTS)
 
 
 def as_cell(path: Path) -> str:

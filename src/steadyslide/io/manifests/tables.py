@@ -10,23 +10,14 @@ from itertools import islice
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from steadyslide.core.errors import ManifestError, name_some
+from steadyslide.core.errors import PARSER_ERRORS, ManifestError, name_some
 from steadyslide.settings.labels import name_key
 
 MAX_BYTES = 256 << 20
 
 _DELIMITERS = ",;\t"
 _HEADER_WITHIN = 50
-# What openpyxl lets through from a damaged workbook.
-_DAMAGE = (
-    zipfile.BadZipFile,
-    zlib.error,
-    EOFError,
-    LookupError,
-    SyntaxError,
-    TypeError,
-    ValueError,
-)
+_DAMAGE = (csv.Error, zipfile.BadZipFile, zlib.error, EOFError, *PARSER_ERRORS)
 
 
 class Row(NamedTuple):
@@ -49,7 +40,7 @@ def read_table(path: Path, columns: Sequence[str]) -> list[Row]:
         return [row for row in read(path, content, columns) if any(row.cells)]
     except OSError as error:
         raise ManifestError(f"Cannot read {path}: {error.strerror or error}.") from error
-    except (csv.Error, RuntimeError, *_DAMAGE) as error:
+    except _DAMAGE as error:
         raise ManifestError(f"Cannot read {path}: {error}. Save it again as CSV.") from error
 
 

@@ -20,7 +20,7 @@ from steadyslide.io.slides.files import sampled_digest
 
 def read_versioned(manifest: Path) -> list[Entry]:
     """Read a project's manifest. A path that leaves its folder stands for the copy inside it."""
-    data, entries, strays = manifest.parent, read_manifest(manifest), []
+    data, entries, outside = manifest.parent, read_manifest(manifest), []
     # No file may stand for two: masks/a.png, if it is gone, is not a.png.
     originals = {path: path for e in entries for path in (e.slide, e.annotation)}
     real = cache(lambda folder: Path(os.path.realpath(folder)))
@@ -36,16 +36,16 @@ def read_versioned(manifest: Path) -> list[Entry]:
         copy = _copy_in(data, path)
         if copy and is_versioned(copy) and originals.setdefault(copy, path) == path:
             return copy
-        strays.append(path)
+        outside.append(path)
         return path
 
     entries = [
         replace(e, slide=versioned(e.slide), annotation=e.annotation and versioned(e.annotation))
         for e in entries
     ]
-    if strays:
+    if outside:
         require_files(entries, manifest)
-        raise _unversioned(strays, manifest)
+        raise _unversioned(outside, manifest)
     return entries
 
 
@@ -53,7 +53,7 @@ def point_at_copy(source: Path, data: Path) -> int:
     """Rewrite the paths in a copied manifest that lead to the originals, and return how many."""
     if not (manifest := find_manifest(source)):
         return 0
-    entries, strays, count = read_manifest(manifest), [], 0
+    entries, outside, count = read_manifest(manifest), [], 0
     require_files(entries, manifest)
     rows = [dict(entry.columns) for entry in entries]
     for entry, row in zip(entries, rows, strict=True):
@@ -63,9 +63,9 @@ def point_at_copy(source: Path, data: Path) -> int:
                 if copy := _copy_in(data, path):
                     row[column], count = as_cell(copy.relative_to(data)), count + 1
                 else:
-                    strays.append(path)
-    if strays:
-        raise _unversioned(strays, manifest)
+                    outside.append(path)
+    if outside:
+        raise _unversioned(outside, manifest)
     if count:
         (data / manifest.name).unlink()
         write_manifest(data / MANIFEST_NAME, rows)
@@ -82,9 +82,9 @@ def _copy_in(data: Path, original: Path) -> Path | None:
     return None
 
 
-def _unversioned(strays: Sequence[Path], manifest: Path) -> ManifestError:
+def _unversioned(outside: Sequence[Path], manifest: Path) -> ManifestError:
     return ManifestError(
-        f"{manifest} names files that DVC can't version: {name_some(map(str, strays), 3)}. "
+        f"{manifest} names files that DVC can't version: {name_some(map(str, outside), 3)}. "
         f"They lie outside {manifest.parent} or in a linked folder, and have no identical copy "
         "inside it. Copy or link each file there, and give its path relative to the manifest."
     )

@@ -32,9 +32,8 @@ _SHORT_TABLE = 100  # rows, up to which it is saved for every slide
 _WORK_PER_SAVE = 40  # beyond that, slides get this many times as long as a save took
 
 Work = Callable[[Entry, Path], Summary]
-Draft = (
-    Path | str | None
-)  # a whole new result, the cause of a failure, or None if the old one holds
+# A whole new result, the cause of a failure, or None if the old one holds.
+Draft = Path | str | None
 
 
 @dataclass(frozen=True)
@@ -70,7 +69,7 @@ def process_slides(
     entries = [
         replace(entry, slide=Path(os.path.normpath(entry.slide.absolute()))) for entry in entries
     ]
-    with _locked(out) as (drafts, attic):
+    with _locked(out) as (drafts, backups):
         ledger = Ledger(out, batch.command, write_index)
         slides = [entry.slide for entry in entries]
         chosen = folders.choose_folders(slides, out, partial(_digest_or_none, batch))
@@ -79,7 +78,7 @@ def process_slides(
             if job.folder.name not in ledger.outcomes:
                 ledger.enter(job.folder.name, job.entry)
         finished = run_jobs(partial(_prepare, batch, drafts), jobs, scheduler)
-        publisher = _Publisher(ledger, attic, batch.command)
+        publisher = _Publisher(ledger, backups, batch.command)
         try:
             with progress("Slides", len(jobs)) as advance:
                 for job, draft in finished:
@@ -97,8 +96,8 @@ class _Publisher:
     which keeps the batch's time linear.
     """
 
-    def __init__(self, ledger: Ledger, attic: Path, command: str) -> None:
-        self._ledger, self._attic, self._command = ledger, attic, command
+    def __init__(self, ledger: Ledger, backups: Path, command: str) -> None:
+        self._ledger, self._backups, self._command = ledger, backups, command
         self._waiting: dict[Path, tuple[Entry, Draft]] = {}
         self._save()
 
@@ -114,7 +113,7 @@ class _Publisher:
         if waiting:
             self._save()  # their rows say "pending" while the folders change
         for folder, (_, draft) in waiting.items():
-            self._ledger.settle(folder.name, _publish(draft, folder, self._attic, self._command))
+            self._ledger.settle(folder.name, _publish(draft, folder, self._backups, self._command))
         self._save()
 
     def _save(self) -> None:
@@ -130,9 +129,9 @@ def _locked(out: Path) -> Iterator[tuple[Path, Path]]:
     state = out / STATE_FOLDER
     if (out / TABLE).exists() and not state.exists():
         raise OutputError(f"{out / TABLE} was not written by Steadyslide. Choose another --out.")
-    drafts, attic = state / "drafts", state / "replaced"
+    drafts, backups = state / "drafts", state / "replaced"
     try:
-        attic.mkdir(parents=True, exist_ok=True)
+        backups.mkdir(parents=True, exist_ok=True)
     except OSError as error:
         raise OutputError(
             f"Cannot write to {out}: {error.strerror}. Choose another --out."
@@ -144,8 +143,8 @@ def _locked(out: Path) -> Iterator[tuple[Path, Path]]:
         logger.warning("Waiting for another command that writes to %s.", out)
         lock.acquire()
     try:
-        folders.recover(attic, out)
-        yield drafts, attic
+        folders.recover(backups, out)
+        yield drafts, backups
     finally:
         shutil.rmtree(drafts, ignore_errors=True)
         lock.release()
@@ -185,13 +184,13 @@ def _prepare(batch: Batch, drafts: Path, job: _Job) -> Draft:
     return draft
 
 
-def _publish(draft: Draft, folder: Path, attic: Path, command: str) -> str | None:
+def _publish(draft: Draft, folder: Path, backups: Path, command: str) -> str | None:
     """Return the cause of the failure, if there is one."""
     if not isinstance(draft, Path):
         return draft
     try:
         folders.require_replaceable(folder, command, [path.name for path in draft.iterdir()])
-        folders.publish(draft, folder, attic)
+        folders.publish(draft, folder, backups)
     except (OutputError, OSError) as error:
         return _cause(error, folder.name)
     return None

@@ -85,16 +85,16 @@ def require_replaceable(folder: Path, command: str, names: Sequence[str]) -> Non
             )
 
 
-def publish(draft: Path, folder: Path, attic: Path) -> None:
+def publish(draft: Path, folder: Path, backups: Path) -> None:
     """Swap `draft` in for `folder`. After any crash, `recover` completes or undoes it."""
     if folder.exists():
-        folder.rename(attic / folder.name)
+        folder.rename(backups / folder.name)
     draft.rename(folder)
-    recover(attic, folder.parent)
+    recover(backups, folder.parent)
 
 
-def recover(attic: Path, out: Path) -> None:
-    for old in attic.iterdir():
+def recover(backups: Path, out: Path) -> None:
+    for old in backups.iterdir():
         folder = out / old.name
         if not folder.exists():
             old.rename(folder)
