@@ -8,6 +8,8 @@ from steadyslide.core.errors import TrainingError
 from steadyslide.models.networks import NETWORKS, SEGMENTERS
 from steadyslide.pipeline.project import Project
 from steadyslide.pipeline.stages import train as stage
+from steadyslide.settings.training import TrainSettings
+from steadyslide.training.restoring import restore
 from tests.training.exported import bundle_of
 from tests.training.test_networks import built
 
@@ -36,9 +38,14 @@ def test_every_networks_export_gives_what_keras_gives(quick_converter, task, nam
             layer.momentum = 0.0
     network(np.float32(images), training=True)
     expected = np.asarray(network(np.float32(images)))
-    exported = bundle_of(network, layout, task).logits(images)
+    bundle = bundle_of(network, layout, task)
+    exported = bundle.logits(images)
     assert exported.shape == expected.shape
     assert np.abs(exported - expected).max() < expected.std(0).mean() / 100
+    if not NETWORKS[name].settings_error(TrainSettings(start_from="champion"), side):
+        again, _, _ = built(task, side, network=name, width=4, coarsest=8)
+        restore(again, bundle)
+        assert np.abs(again(np.float32(images)) - expected).max() < expected.std(0).mean() / 100
 
 
 def test_resnet50_takes_pixels_as_its_published_weights_expect():

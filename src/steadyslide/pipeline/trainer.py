@@ -2,6 +2,7 @@
 
 import logging
 import os
+from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
 from importlib import import_module
@@ -12,8 +13,11 @@ from steadyslide.core.errors import CheckError
 from steadyslide.core.files import code_digest, digest, file_digest
 from steadyslide.data.patches.layout import Layout
 from steadyslide.data.tiles.cohort import LISTING, TiledSlide, read_listing
+from steadyslide.data.tiles.pairs import FIELDS, read_pairs
 from steadyslide.data.tiles.shards import TileStore
+from steadyslide.models.bundle import Bundle
 from steadyslide.pipeline.project import Project
+from steadyslide.pipeline.starting import start_model
 from steadyslide.pipeline.weights import start_weights
 from steadyslide.settings.labels import name_key
 from steadyslide.settings.training import RunSettings, TrainSettings
@@ -44,18 +48,25 @@ class Trainer:
         return self.project.task.layout(params.tile, settings, len(params.labels.targets))
 
     def fit(
-        self, label: str, run: RunSettings, settings: TrainSettings, seed: int
+        self,
+        label: str,
+        run: RunSettings,
+        settings: TrainSettings,
+        seed: int,
+        start: Bundle | None = None,
     ) -> tuple[Any, TrainingRecord]:
         from steadyslide.training.fitting import Job, fit
 
         project, params = self.project, self.project.params
-        weights, slide_weights = start_weights(project, settings), self._slide_weights(settings)
+        weights = None if start else start_weights(project, settings)
+        slide_weights, sections = self._slide_weights(settings), self._sections()
         shards = [[slide.shard for slide in self.slides_of(split)] for split in ("train", "val")]
         logged = run.model_dump(exclude={"train", "post_processing", "control"}) | {
             "kind": run.kind,
             "seed": seed,
             "fold": self.fold,
             "task": params.task,
+            "started_from": start and start.digest,
             "train": settings.model_dump(exclude={"seeds"}),
             **params.model_dump(include={"folds", "tile", "split", "labels"}),
         }
@@ -63,7 +74,9 @@ class Trainer:
         record = TrainingRecord(
             experiment=params.name,
             name=label,
-            key=digest(shards, slide_weights, logged, weights and file_digest(weights), code),
+            key=digest(
+                shards, sections, slide_weights, logged, weights and file_digest(weights), code
+            ),
             params=logged,
             data_hash=project.data_hash(),
             git_commit=project.git("rev-parse", "HEAD"),
@@ -74,12 +87,34 @@ class Trainer:
             for names in shards
         )
         layout = self.layout(settings)
+        rescans = [[project.tiles / shard / FIELDS for shard in own] for own in sections]
         job = Job(
-            label, project.task, layout, train, val, settings, run, seed, weights, slide_weights
+            label,
+            project.task,
+            layout,
+            train,
+            val,
+            settings,
+            run,
+            seed,
+            start or weights,
+            slide_weights,
+            rescans,
         )
         with training_run(self.store, record) as (run_id, log_epoch):
             network, history = fit(job, self.checkpoints / record.key[:20], log_epoch)
         return network, record.model_copy(update={"run_id": run_id, "history": history})
+
+    def start(self, settings: TrainSettings) -> Bundle | None:
+        return start_model(self.project, self.store, settings, self.fold)
+
+    def _sections(self) -> list[list[str]]:
+        """Return the shards of each training section's pairs."""
+        names, sections = {slide.name for slide in self.slides_of("train")}, defaultdict(list)
+        for pair in read_pairs(self.project.tiles):
+            if pair.reference in names:
+                sections[pair.reference].append(pair.shard)
+        return list(sections.values())
 
     def _slide_weights(self, settings: TrainSettings) -> list[float]:
         """Return how often each training slide is drawn from, by its row in the manifest."""

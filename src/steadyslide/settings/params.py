@@ -45,7 +45,7 @@ class Params(Settings):
         """Return the settings of every run and trial, by where params.yaml has their changes."""
         changes = {f"runs.{name}.train": run.train for name, run in self.runs.items()}
         changes |= {f"search ({name})": trial for name, trial in self.search.trials().items()}
-        return {place: self.train.overridden(own, place) for place, own in changes.items()}
+        return {place: self.train.varied(own, place) for place, own in changes.items()}
 
     def run(self, name: str) -> RunSettings:
         if name not in self.runs:
@@ -53,7 +53,7 @@ class Params(Settings):
         return self.runs[name]
 
     def train_for(self, name: str) -> TrainSettings:
-        return self.train.overridden(self.run(name).train)
+        return self.train.varied(self.run(name).train)
 
     def post_processing_for(self, name: str) -> PostProcessingSettings:
         changes = self.run(name).post_processing

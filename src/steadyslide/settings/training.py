@@ -1,6 +1,7 @@
 """How networks are trained, and what sets one run apart from the others."""
 
-from typing import Any, Literal
+import math
+from typing import Any, Literal, Self
 
 from pydantic import Field, NonNegativeFloat, NonNegativeInt, PositiveFloat, PositiveInt
 
@@ -10,6 +11,7 @@ from steadyslide.settings.sampling import Sampler
 
 Distortion = Literal["none", "d1", "d2", "d3", "d4", "stain"]
 Property = Literal["colour", "contrast", "brightness", "blur", "noise"]
+_NETWORK_KEYS = "network", "width", "local_norm", "coarsest", "cell", "mpp", "patch", "view"
 OPTIMIZER_SETTINGS = {
     "adamw": {"train.momentum", "train.weight_decay"},
     "sgd": {"train.momentum", "train.decay"},
@@ -26,6 +28,8 @@ class TrainSettings(Settings):
     dropout: float = Field(default=0, ge=0, lt=1)
     weights: str | None = None
     weights_sha256: str | None = Field(default=None, pattern="^[0-9a-fA-F]{64}$")
+    start_from: str | None = None
+    adapt_share: float = Field(default=0.2, gt=0, le=1)
     mpp: MicronsPerPx | None = Field(default=None, ge=0.05, le=64)
     patch: int | None = Field(default=None, ge=32, le=1024)
     view: Literal["crop", "resize", "split"] = "crop"
@@ -60,6 +64,25 @@ class TrainSettings(Settings):
             raise ValueError("the pool false-positives and 2 or more rounds go together")
         if self.rounds > self.epochs:
             raise ValueError("each round takes an epoch; raise epochs")
+
+    def varied(self, changes: dict[str, Any], place: str = "train") -> Self:
+        """Return a run's or trial's settings. One with another network starts afresh."""
+        is_other = any(changes[key] != getattr(self, key) for key in _NETWORK_KEYS & changes.keys())
+        return self.overridden(({"start_from": None} if is_other else {}) | changes, place)
+
+    def scheduled(self, steps_per_epoch: int) -> Self:
+        """Adapting is short and gentle. It ends with its last step: validation labels, which are
+        of the old scanner, would choose the first.
+        """
+        changes: dict[str, float] = {"steps_per_epoch": steps_per_epoch}
+        if self.start_from:
+            steps = steps_per_epoch * self.epochs * self.adapt_share
+            changes = {
+                "epochs": self.rounds,
+                "steps_per_epoch": math.ceil(steps / self.rounds),
+                "learning_rate": self.learning_rate * self.adapt_share,
+            }
+        return self.model_copy(update=changes)
 
 
 class RunSettings(Settings):

@@ -182,3 +182,7 @@ def _dotted(params: Mapping[str, Any], prefix: str = "") -> Iterator[tuple[str, 
             yield from _dotted(value, f"{prefix}{name}.")
         else:
             yield prefix + name, value if isinstance(value, str) else json.dumps(value)
+
+
+def _as_key(domain: str) -> str:
+    return re.sub(r"[^\w-]+", "-", domain)[:150]

@@ -6,7 +6,7 @@ import shutil
 import time
 from collections.abc import Callable, Sequence
 from contextlib import AbstractContextManager, nullcontext
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -23,6 +23,7 @@ from steadyslide.data.patches.batches import Batches
 from steadyslide.data.patches.layout import Layout
 from steadyslide.data.patches.pools import Places, PoolFiller
 from steadyslide.data.tiles.shards import TileStore
+from steadyslide.models.bundle import Bundle
 from steadyslide.models.networks import NETWORKS
 from steadyslide.models.networks.base import Network
 from steadyslide.settings.training import RunSettings, TrainSettings
@@ -31,6 +32,7 @@ from steadyslide.training.distortions import Distorter
 from steadyslide.training.loss import StabilityModel, per_image_of_batch
 from steadyslide.training.optimizers import l2_weight, optimizer
 from steadyslide.training.probing import target_probability, validation_bce
+from steadyslide.training.restoring import restore
 
 Epoch = dict[str, float]  # epoch, steps, seconds, loss and val_bce
 
@@ -49,8 +51,9 @@ class Job:
     settings: TrainSettings
     run: RunSettings
     seed: int
-    start_weights: Path | None = None
+    start: Bundle | Path | None = None  # a model to adapt, or a file of weights
     slide_weights: Sequence[float] | None = None  # one for each folder of `train`
+    rescans: Sequence[Sequence[Path]] = ()  # the files of fields of each training section
 
 
 def fit(
@@ -71,18 +74,19 @@ def fit(
     weights = job.slide_weights or [1.0] * len(job.train.folders)
     filler = PoolFiller(examples, weights, job.seed)
     batches.pools = [filler.fill(sampler) for sampler in settings.samplers]
-    per_epoch = batches.steps_per_epoch
+    settings = settings.scheduled(batches.steps_per_epoch)
+    job, per_epoch = replace(job, settings=settings), settings.steps_per_epoch or 0
+    steps = per_epoch * settings.epochs
     keras.utils.clear_session()
     with _on_every_gpu(devices):
-        model = _compile(job, batches)
+        model = _compile(job, batches, steps)
     history: list[Epoch] = []
     if last := max(checkpoints.glob("epoch-*"), default=None):
         history = json.loads((last / _HISTORY).read_bytes())
         model.load_weights(last / _STATE)
     started = time.monotonic() - (history[-1]["seconds"] if history else 0)
 
-    steps, done = per_epoch * settings.epochs, per_epoch * len(history)
-    with progress(f"Training {job.name}", steps, done) as advance:
+    with progress(f"Training {job.name}", steps, per_epoch * len(history)) as advance:
 
         def end_step(step: int, logs: dict[str, float]) -> None:
             if step == 0:  # TensorFlow's generator has just reset this, at 15% of a CPU step
@@ -105,7 +109,7 @@ def fit(
             if number:
                 _mine(model.network, job, filler, batches, checkpoints / f"round-{number}")
             model.fit(
-                _Feed(batches, model.distorter, job, per_epoch * len(history)),
+                _Feed(batches, model.distorter, job, per_epoch * len(history), steps),
                 epochs=last_epoch,
                 initial_epoch=len(history),
                 steps_per_epoch=per_epoch,
@@ -155,15 +159,19 @@ def _on_every_gpu(devices: list[str] | None) -> AbstractContextManager[object]:
     return tf.distribute.MirroredStrategy(devices).scope() if len(devices) > 1 else nullcontext()
 
 
-def _compile(job: Job, batches: Batches) -> StabilityModel:
-    steps = batches.steps_per_epoch * job.settings.epochs
+def _compile(job: Job, batches: Batches, steps: int) -> StabilityModel:
     keras.utils.set_random_seed(job.seed)
     keras.config.set_dtype_policy(job.settings.precision)
     network = job.task.build_network(job.layout, job.settings)
     described = NETWORKS[job.settings.network]
     described.adapt(network, lambda: np.concatenate([batches.at(step)[0] for step in range(8)]))
-    if job.start_weights:
-        load_start_weights(described, network, job.start_weights)
+    if isinstance(job.start, Bundle):
+        keras.config.set_dtype_policy("float32")
+        exact = job.task.build_network(job.layout, job.settings)
+        restore(exact, job.start)
+        network.set_weights(exact.get_weights())
+    elif job.start:
+        load_start_weights(described, network, job.start)
     distorter = Distorter(job.run, job.layout.mpp, job.layout.side)
     model = StabilityModel(network, job.run, distorter, l2_weight(job.settings))
     for layer in network._flatten_layers():
@@ -171,6 +179,7 @@ def _compile(job: Job, batches: Batches) -> StabilityModel:
             # Running statistics lag in a short run, and are noisy if they forget too fast.
             layer.momentum = 1 - 1 / min(max(steps / 25, 4), 100)
             layer.synchronized = model.replicas > 1
+            layer.trainable = not isinstance(job.start, Bundle)  # its statistics are gone
     descent = optimizer(job.settings, steps)
     if job.settings.precision == "mixed_float16":
         # Keras would do this for a float16 model, but the distortions and the loss are float32.
@@ -196,10 +205,11 @@ class _Feed(keras.utils.PyDataset):  # type: ignore[misc]
 
     num_batches = None
 
-    def __init__(self, batches: Batches, distorter: Distorter, job: Job, first: int) -> None:
+    def __init__(
+        self, batches: Batches, distorter: Distorter, job: Job, first: int, steps: int
+    ) -> None:
         super().__init__()
         self._batches, self._distorter, self._job, self._first = batches, distorter, job, first
-        steps = batches.steps_per_epoch * job.settings.epochs
         self._warmup = max(job.settings.alpha_warmup * steps, 1)
 
     def __getitem__(self, index: int) -> tuple[dict[str, Any], Any]:

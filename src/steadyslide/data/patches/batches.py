@@ -10,7 +10,7 @@ from steadyslide.data.patches.examples import Example, Examples, Spot, turned
 from steadyslide.data.patches.pools import Places
 
 _TURNS = 8  # four rotations, each also mirrored
-_MIRRORED = 1  # the turn that only mirrors
+_MIRRORED = 3  # the turn that only mirrors
 
 
 class Batches:

@@ -26,6 +26,8 @@ class Application(Network):
     def settings_error(self, settings: TrainSettings, side: int) -> str | None:
         if side < self.min_side:
             return f"{self.name} needs a patch or tile.size of at least {self.min_side}"
+        if settings.start_from:  # an export doesn't say which of two like branches is which
+            return f"{self.name} can't start_from a bundle; give its network.weights.h5 as weights"
         return None
 
     def tile_features(self, rgb: Tensor, settings: TrainSettings) -> Tensor:

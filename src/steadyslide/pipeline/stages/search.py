@@ -33,10 +33,11 @@ def search(project: Project) -> str:
     results: dict[str, dict[str, Any]] = {}
     rows = []
     for name, changes in params.search.trials().items():
-        settings = params.train.overridden(changes)
+        settings = params.train.varied(changes)
         same = settings.model_dump_json()  # the base settings turn up once for each key
         if same not in results:
-            _, record = trainer.fit(f"search {name}", RunSettings(), settings, settings.seeds[0])
+            seed, start = settings.seeds[0], trainer.start(settings)
+            _, record = trainer.fit(f"search {name}", RunSettings(), settings, seed, start)
             best = best_epoch(record.history)
             results[same] = {
                 "val_bce": best["val_bce"],

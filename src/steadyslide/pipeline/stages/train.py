@@ -9,9 +9,10 @@ from steadyslide.core.files import drafting, write_json
 from steadyslide.data.tiles.cohort import TiledSlide
 from steadyslide.io.results.table import write_table
 from steadyslide.models.bundle import Bundle
-from steadyslide.models.card import TrainingData, Window, short_hashes
+from steadyslide.models.card import TrainingData, Window
 from steadyslide.pipeline.cards import new_card
 from steadyslide.pipeline.project import RECORD, Project
+from steadyslide.pipeline.starting import seen_slides
 from steadyslide.pipeline.trainer import Trainer, checked_slides, import_keras_quietly, without_test
 from steadyslide.tracking.store import connect
 
@@ -38,7 +39,8 @@ def train(project: Project, name: str) -> str:
         layout = trainer.layout(settings)
         if number == 0:
             require_exportable(project.task, layout, settings)
-        network, record = trainer.fit(label, run, settings, seed)
+        start = trainer.start(settings)
+        network, record = trainer.fit(label, run, settings, seed, start)
         folder = project.trained(replicate)
         with drafting(folder / "network.weights.h5") as draft:
             network.save_weights(draft)
@@ -49,7 +51,7 @@ def train(project: Project, name: str) -> str:
             Window.of(layout),
             training_data=_describe(trainer.slides_of("train")),
             onnx_sha256=hashlib.sha256(graph).hexdigest(),
-            seen_slides=short_hashes(one for slide in trainer.slides for one in slide.hashes),
+            seen_slides=seen_slides(trainer.slides_of("train"), trainer.slides_of("val"), start),
             run=name,
             seed=seed,
             **record.model_dump(include={"data_hash", "git_commit", "run_id"}),
