@@ -5,12 +5,13 @@ from importlib import import_module
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
-    from steadyslide.api import inspect, measure, segment
+    from steadyslide.api import align, inspect, measure, segment
     from steadyslide.core.errors import SteadyslideError
+    from steadyslide.data.alignment.record import Alignment
     from steadyslide.io.results.batch import Outcome
 
 __version__ = "0.1.0"
-__all__ = ["Outcome", "SteadyslideError", "inspect", "measure", "segment"]
+__all__ = ["Alignment", "Outcome", "SteadyslideError", "align", "inspect", "measure", "segment"]
 
 # These are patients' slides: no library may report on their use. Each reads this at import.
 os.environ.update(

@@ -1,10 +1,11 @@
-"""What `inspect`, `segment` and `measure` do, for programs."""
+"""What the commands that need no project do, for programs."""
 
 from collections.abc import Sequence
 from os import PathLike
 from pathlib import Path
 from typing import Any, Literal
 
+from steadyslide.data.alignment.record import Alignment
 from steadyslide.io.manifests.inputs import gather_inputs
 from steadyslide.io.results.batch import Outcome
 from steadyslide.io.slides.slide import require_one_mpp
@@ -83,6 +84,20 @@ def measure(
         scheduler=scheduler,
         mpp=mpp,
     )
+
+
+def align(
+    fixed: StrPath,
+    moving: StrPath,
+    *,
+    out: StrPath,
+    annotation: StrPath | None = None,
+    mpp: float | None = None,
+) -> Alignment:
+    """Align a rescan or a serial section, and carry the annotation of `fixed` to `moving`."""
+    from steadyslide.data.alignment.results import align_slides
+
+    return align_slides(Path(fixed), Path(moving), Path(out), _optional(annotation), mpp)
 
 
 def load_model(model: StrPath) -> Bundle:

@@ -11,7 +11,7 @@ from typing import Annotated
 import typer
 
 from steadyslide import __version__
-from steadyslide.cli import measure, project, slides, stages
+from steadyslide.cli import align, measure, project, slides, stages
 from steadyslide.core.errors import SteadyslideError, describe_os_error
 from steadyslide.core.memory import keep_freed_memory
 from steadyslide.tracking.credentials import login_apart, without_password
@@ -29,7 +29,13 @@ app = typer.Typer(
     rich_markup_mode=None,  # Rich takes longer to import than all the rest of --help
     context_settings={"max_content_width": 100},
 )
-for command in (*slides.COMMANDS, measure.measure, *project.COMMANDS, *stages.COMMANDS):
+for command in (
+    *slides.COMMANDS,
+    measure.measure,
+    align.align,
+    *project.COMMANDS,
+    *stages.COMMANDS,
+):
     app.command()(command)
 
 

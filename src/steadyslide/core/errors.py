@@ -34,6 +34,10 @@ class AnnotationError(SteadyslideError):
     """An annotation can't be read, or doesn't fit its slide."""
 
 
+class AlignmentError(SteadyslideError):
+    """Two slides don't show the same tissue."""
+
+
 class BundleError(SteadyslideError):
     """A model bundle is missing, damaged or too new."""
 

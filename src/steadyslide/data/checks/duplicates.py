@@ -11,7 +11,14 @@ import cv2
 import numpy as np
 
 from steadyslide.core.geometry import Floats, Pixels
-from steadyslide.data.tiles.fingerprints import MIRRORED_ORDER, Fingerprint
+from steadyslide.core.transforms import zoom
+from steadyslide.data.tiles.fingerprints import (
+    MIRRORED_ORDER,
+    Fingerprint,
+    band_pass,
+    match_keypoints,
+    rooted,
+)
 
 # Of the smaller slide's tissue. Below this lie fields that were photographed side by side.
 DUPLICATE_OVERLAP = 2 / 3
@@ -20,11 +27,7 @@ _INDEXED_KEYPOINTS = 64
 _NEIGHBOURS = 5
 _MIN_VOTES = 3
 _CANDIDATES = 4
-_MATCHED_KEYPOINTS = 40
-_MIN_INLIERS = 5
-_MAX_ZOOM = 8
 _MIN_CORRELATION = 0.7  # serial sections of one block reach 0.64
-_BAND = 1, 3
 _WINDOW = 11
 _MIN_DETAIL = 0.3  # in squared grey levels; glass has less
 _MIN_DETAILED_PIXELS = 4 * _WINDOW**2
@@ -71,19 +74,14 @@ def _candidates(
     return pairs
 
 
-def _rooted(descriptors: Pixels) -> Floats:
-    """RootSIFT: a few strong gradients no longer decide the distance."""
-    return np.sqrt(descriptors, dtype=np.float32)
-
-
 def _index_keys(descriptors: Pixels) -> Floats:
     """Return half-length descriptors that are the same for a mirror image."""
-    rooted = _rooted(descriptors[:_INDEXED_KEYPOINTS])
-    return np.ascontiguousarray((rooted + rooted[:, MIRRORED_ORDER])[:, :64])
+    roots = rooted(descriptors[:_INDEXED_KEYPOINTS])
+    return np.ascontiguousarray((roots + roots[:, MIRRORED_ORDER])[:, :64])
 
 
 def _shared_tissue(first: Fingerprint, second: Fingerprint) -> float:
-    aligned = ((moving, _align(moving, first)) for moving in (second, second.mirrored()))
+    aligned = ((moving, match_keypoints(moving, first)) for moving in (second, second.mirrored()))
     shares = [
         _compare(moving.thumbnail, first.thumbnail, transform)
         for moving, transform in aligned
@@ -92,43 +90,15 @@ def _shared_tissue(first: Fingerprint, second: Fingerprint) -> float:
     return max(shares, default=0)
 
 
-def _align(moving: Fingerprint, fixed: Fingerprint) -> Any:
-    """Return the shift, turn and zoom that enough keypoints agree on, or None."""
-    matcher = cv2.BFMatcher(crossCheck=True)
-    matches = matcher.match(_rooted(moving.descriptors), _rooted(fixed.descriptors))
-    best = sorted(matches, key=lambda match: match.distance)[:_MATCHED_KEYPOINTS]
-    # SIFT repeats a point for each of its main directions, which is no further evidence.
-    pairs = np.unique(
-        [[*moving.points[m.queryIdx], *fixed.points[m.trainIdx]] for m in best], axis=0
-    )
-    if len(pairs) < _MIN_INLIERS:
-        return None
-    points = pairs[:, :2].copy(), pairs[:, 2:].copy()
-    transform, inliers = cv2.estimateAffinePartial2D(*points, ransacReprojThreshold=2.5)
-    if inliers.sum() < _MIN_INLIERS:
-        return None
-    if inliers.sum() >= 2 * _MIN_INLIERS:  # enough to fit a camera's stretch and shear too
-        transform, _ = cv2.estimateAffine2D(*points, ransacReprojThreshold=2.5)
-    return (
-        transform
-        if transform is not None and 1 / _MAX_ZOOM < _zoom(transform) < _MAX_ZOOM
-        else None
-    )
-
-
-def _zoom(transform: Any) -> float:
-    return float(np.sqrt(abs(np.linalg.det(transform[:, :2]))))
-
-
 def _compare(moving: Pixels, fixed: Pixels, transform: Any) -> float:
     """Return the share of tissue in common, or 0 unless the fine detail agrees in most places.
 
     The median of local correlations ignores what unrelated images share: an outline, a scale bar.
     """
-    if _zoom(transform) > 1:  # compare at the coarser scale
+    if zoom(transform) > 1:  # compare at the coarser scale
         moving, fixed, transform = fixed, moving, cv2.invertAffineTransform(transform)
-    zoom, size = _zoom(transform), fixed.shape[::-1]
-    own, other = _detail(fixed, 1), _detail(moving, 1 / zoom)
+    scale, size = zoom(transform), fixed.shape[::-1]
+    own, other = band_pass(fixed, 1), band_pass(moving, 1 / scale)
     warped = cv2.warpAffine(other, transform, size)
     is_common = cv2.warpAffine(np.ones_like(moving), transform, size, flags=cv2.INTER_NEAREST) > 0
     energies = _local_mean(own**2), _local_mean(warped**2)
@@ -138,16 +108,8 @@ def _compare(moving: Pixels, fixed: Pixels, transform: Any) -> float:
         return 0
     if np.median(_local_mean(own * warped)[is_judged] / energy[is_judged]) < _MIN_CORRELATION:
         return 0
-    tissues = energies[0] > _MIN_DETAIL, _local_mean(other**2, 1 / zoom) > _MIN_DETAIL
-    return min(float(is_judged.sum() / min(tissues[0].sum(), tissues[1].sum() * zoom**2)), 1)
-
-
-def _detail(grey: Pixels, scale: float) -> Floats:
-    """Band-pass: without the shading, and without the finest detail, which focus changes."""
-    fine, coarse = (
-        cv2.GaussianBlur(grey.astype(np.float32), (0, 0), sigma * scale) for sigma in _BAND
-    )
-    return np.asarray(fine - coarse, np.float32)
+    tissues = energies[0] > _MIN_DETAIL, _local_mean(other**2, 1 / scale) > _MIN_DETAIL
+    return min(float(is_judged.sum() / min(tissues[0].sum(), tissues[1].sum() * scale**2)), 1)
 
 
 def _local_mean(values: Any, scale: float = 1) -> Floats:

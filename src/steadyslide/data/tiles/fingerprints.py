@@ -1,12 +1,13 @@
 """A slide's fingerprint, by which its copies and rescans are found: a thumbnail with keypoints."""
 
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import cv2
 import numpy as np
 
 from steadyslide.core.geometry import Box, Floats, Pixels
+from steadyslide.core.transforms import zoom
 from steadyslide.data.tissue.mask import Tissue
 from steadyslide.io.slides.slide import Slide
 
@@ -14,6 +15,10 @@ FINGERPRINT = "fingerprint.npz"
 _MIN_SIDE, _MAX_SIDE = 192, 512
 _MIN_KEYPOINTS, _MAX_KEYPOINTS = 32, 256
 _PIXELS_PER_KEYPOINT = 200
+_MATCHED_KEYPOINTS = 40
+_MIN_INLIERS = 5
+_MAX_ZOOM = 8
+_BAND = 1, 3
 # A SIFT descriptor is 4 × 4 cells of 8 directions; a mirror reverses its rows and directions.
 MIRRORED_ORDER = np.arange(128).reshape(4, 4, 8)[::-1, :, -np.arange(8)].ravel()
 
@@ -41,8 +46,11 @@ class Fingerprint(NamedTuple):
 
 
 def take_fingerprint(slide: Slide, tissue: Tissue) -> Fingerprint:
-    thumbnail = _thumbnail(slide, tissue)
-    most = int(np.clip(thumbnail.size / _PIXELS_PER_KEYPOINT, _MIN_KEYPOINTS, _MAX_KEYPOINTS))
+    return with_keypoints(_thumbnail(slide, tissue), _MAX_KEYPOINTS)
+
+
+def with_keypoints(thumbnail: Pixels, most: int) -> Fingerprint:
+    most = int(np.clip(thumbnail.size / _PIXELS_PER_KEYPOINT, _MIN_KEYPOINTS, most))
     sift = cv2.SIFT.create(
         most, contrastThreshold=0.02, edgeThreshold=20, enable_precise_upscale=True
     )
@@ -54,6 +62,41 @@ def take_fingerprint(slide: Slide, tissue: Tissue) -> Fingerprint:
         np.array([keypoints[n].pt for n in order], np.float32).reshape(-1, 2),
         np.array([descriptors[n] for n in order], np.uint8).reshape(-1, 128),
     )
+
+
+def rooted(descriptors: Pixels) -> Floats:
+    """RootSIFT: a few strong gradients no longer decide the distance."""
+    return np.sqrt(descriptors, dtype=np.float32)
+
+
+def match_keypoints(moving: Fingerprint, fixed: Fingerprint) -> Any:
+    """Return the shift, turn and zoom that enough keypoints agree on, or None."""
+    matcher = cv2.BFMatcher(crossCheck=True)
+    matches = matcher.match(rooted(moving.descriptors), rooted(fixed.descriptors))
+    best = sorted(matches, key=lambda match: match.distance)[:_MATCHED_KEYPOINTS]
+    # SIFT repeats a point for each of its main directions, which is no further evidence.
+    pairs = np.unique(
+        [[*moving.points[m.queryIdx], *fixed.points[m.trainIdx]] for m in best], axis=0
+    )
+    if len(pairs) < _MIN_INLIERS:
+        return None
+    points = pairs[:, :2].copy(), pairs[:, 2:].copy()
+    transform, inliers = cv2.estimateAffinePartial2D(*points, ransacReprojThreshold=2.5)
+    if inliers.sum() < _MIN_INLIERS:
+        return None
+    if inliers.sum() >= 2 * _MIN_INLIERS:  # enough to fit a camera's stretch and shear too
+        transform, _ = cv2.estimateAffine2D(*points, ransacReprojThreshold=2.5)
+    return (
+        transform if transform is not None and 1 / _MAX_ZOOM < zoom(transform) < _MAX_ZOOM else None
+    )
+
+
+def band_pass(grey: Pixels, scale: float = 1) -> Floats:
+    """Return an image without its shading, and without the finest detail, which focus changes."""
+    fine, coarse = (
+        cv2.GaussianBlur(grey.astype(np.float32), (0, 0), sigma * scale) for sigma in _BAND
+    )
+    return np.asarray(fine - coarse, np.float32)
 
 
 def _thumbnail(slide: Slide, tissue: Tissue) -> Pixels:

@@ -189,20 +189,28 @@ def write_geojson(path: Path, shapes: Iterable[Shape], slide: Slide) -> None:
 
 
 def _written_features(shapes: Iterable[Shape], slide: Slide) -> Iterator[str]:
+    def placed(geometries: list[BaseGeometry]) -> Any:
+        exact = np.array(geometries, dtype=object)
+        shifted = shapely.transform(exact, lambda xy: xy - slide.bounds[:2])
+        return rounded(shifted.tolist(), _DECIMALS)
+
     remaining = iter(shapes)
     while some := list(islice(remaining, _SHAPES_AT_ONCE)):
-        exact = np.array([shape.geometry for shape in some], dtype=object)
-        shifted = shapely.transform(exact, lambda xy: xy - slide.bounds[:2])
-        for shape, geometry in zip(some, rounded(shifted.tolist(), _DECIMALS), strict=True):
+        for shape, geometry in zip(some, placed([one.geometry for one in some]), strict=True):
             if not geometry.is_empty:
+                nucleus = shape.nucleus and shapely.to_geojson(placed([shape.nucleus])[0])
+                inner = f'"nucleusGeometry":{nucleus},' if nucleus else ""
                 yield (
-                    f'{{"type":"Feature","geometry":{shapely.to_geojson(geometry)},'
+                    f'{{"type":"Feature","geometry":{shapely.to_geojson(geometry)},{inner}'
                     f'"properties":{json.dumps(_properties(shape))}}}'
                 )
 
 
 def _properties(shape: Shape) -> dict[str, Any]:
-    properties: dict[str, Any] = {"objectType": "detection" if shape.is_detection else "annotation"}
+    kind = "cell" if shape.nucleus else "detection" if shape.is_detection else "annotation"
+    properties: dict[str, Any] = {"objectType": kind}
+    if shape.aliases and not (shape.name or "").startswith(f"{shape.aliases[-1]}: "):
+        properties["name"] = shape.aliases[-1]  # its own, and not a parent class's
     rgb = list(bytes.fromhex((shape.colour or _DEFAULT_COLOUR)[1:]))
     if shape.name:
         properties["classification"] = {"name": shape.name, "color": rgb}
