@@ -4,6 +4,7 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
 
+import cv2
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
@@ -13,6 +14,7 @@ Matrix = NDArray[np.float64]  # 3 × 3, acting on columns of x, y and 1
 Pair = tuple[float, float]
 Row = tuple[float, float, float]
 
+_MAX_STEEPNESS = 0.85
 _INVERSE_TOLERANCE = 1e-4
 _INVERSE_STEPS = 200
 
@@ -71,25 +73,18 @@ class Field:
 
     @classmethod
     def of(cls, origin: Points, spacing: Points, shifts: Points) -> "Field":
-        rows = tuple(tuple(map(tuple, row)) for row in shifts.round(3).tolist())
+        """Return a field that has an inverse: shifts are smoothed where they would fold it."""
+        near = np.ones((3, 3), np.uint8)
+        while (is_steep := _steepness(shifts, spacing) > _MAX_STEEPNESS).any():
+            around = cv2.dilate(np.pad(is_steep, (0, 1)).astype(np.uint8), near, iterations=2)
+            smooth = cv2.blur(shifts, near.shape, borderType=cv2.BORDER_REPLICATE)
+            shifts = np.where(around[..., None], smooth, shifts)
+        rows = tuple(tuple(map(tuple, row)) for row in shifts.round(2).tolist())
         return cls(tuple(origin.tolist()), tuple(spacing.tolist()), rows)
 
     @cached_property
     def _nodes(self) -> Points:
         return np.array(self.shifts, np.float64)
-
-    @property
-    def steepness(self) -> float:
-        """A bound on the change of shift per unit of length. Below 1, the plane doesn't fold."""
-        along_x = np.diff(self._nodes, axis=1) / self.spacing[0]
-        along_y = np.diff(self._nodes, axis=0) / self.spacing[1]
-        # Within a cell, the gradient is largest at a corner.
-        gradients = [
-            np.stack([across, down], axis=-1)
-            for across in (along_x[:-1], along_x[1:])
-            for down in (along_y[:, :-1], along_y[:, 1:])
-        ]
-        return float(np.linalg.norm(gradients, 2, axis=(-2, -1)).max())
 
     def at(self, points: Points) -> Points:
         nodes = self._nodes
@@ -110,6 +105,17 @@ class Field:
     def _locate(self, xs: Points, ys: Points) -> list[tuple[NDArray[np.intp], Points]]:
         axes = zip((xs, ys), self.origin, self.spacing, self._nodes.shape[1::-1], strict=True)
         return [between_nodes((at - start) / step, count) for at, start, step, count in axes]
+
+
+def _steepness(shifts: Points, spacing: Points) -> Points:
+    """Return each cell's largest change of shift per unit of length, which is at a corner."""
+    along_x, along_y = np.diff(shifts, axis=1) / spacing[0], np.diff(shifts, axis=0) / spacing[1]
+    norms = [
+        (np.hypot(a + d, b - c) + np.hypot(a - d, b + c)) / 2  # the larger singular value
+        for a, c in (along_x[:-1].T, along_x[1:].T)
+        for b, d in (along_y[:, :-1].T, along_y[:, 1:].T)
+    ]
+    return np.asarray(np.max(norms, axis=0).T)
 
 
 def _mix(first: Points, second: Points, share: Points) -> Points:

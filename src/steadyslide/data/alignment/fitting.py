@@ -15,7 +15,6 @@ _PULLS = 0.003, 0.01, 0.03, 0.06
 _AFFINE_PRIOR = 0.01
 _MAX_NODES = 4096
 _TENSION = 0.02
-_MAX_STEEPNESS = 0.8
 
 
 class Fit(NamedTuple):
@@ -97,8 +96,6 @@ def fit_field(
         solved = spsolve(system.tocsc(), weighted @ wanted)
         expected = grid.from_level0(points + at_points @ solved - transform.displaced(points))
     field = Field.of(origin, np.full(2, spacing), solved.reshape(rows, columns, 2))
-    if field.steepness > _MAX_STEEPNESS:
-        return fit_field(transform, matches, region, spacing, 4 * stiffness)
     return Transform(transform.affine, field)
 
 

@@ -41,7 +41,8 @@ def register_pair(pair: Pair, same_glass: bool = False) -> Alignment:
             f"{mismatch}, however it is turned, mirrored or scaled. Give two scans of one slide, "
             "or nearby sections of one block, that show much of the same tissue."
         )
-    return _recorded(pair, fit_sections(pair, start), same_glass=False)
+    bent = fit_sections(pair, start)
+    return _recorded(pair, Fit.of(bent, bent, overview_matches(pair, bent)), same_glass=False)
 
 
 def overview_matches(pair: Pair, transform: Transform) -> Matches:

@@ -6,7 +6,8 @@ from typing import NamedTuple
 import numpy as np
 
 from steadyslide.core.transforms import Transform
-from steadyslide.data.alignment.fitting import Fit, fit_affine, fit_field
+from steadyslide.data.alignment.fitting import fit_affine, fit_field
+from steadyslide.data.alignment.flow import follow_flow
 from steadyslide.data.alignment.patches import PATCH, Matches, Pair
 from steadyslide.data.alignment.starts import SEARCH_RESULTS, differ
 
@@ -14,10 +15,10 @@ MIN_LEAD = 0.032
 # Each is the side of a square with the tissue's area, in pixels.
 _COARSE_SIDE = 96
 _JUDGED_SIDES = 68, 96, 136
-_FINER_SIDES = 96, 136, 192, 272, 384, 544, 768
+_PATCH_SIDES = 96, 136, 192
+_FLOW_SIDES = 136, 192, 272, 384, 544
 _STRIDE = PATCH // 2
-_TRIAL_STIFFNESS, _STIFFNESS = 1, 0.01
-_MIN_SHARE = 0.25
+_TRIAL_STIFFNESS, _STIFFNESS = 1, 0.03
 _MAX_PIXELS = 2**21
 
 
@@ -39,22 +40,19 @@ def choose_start(pair: Pair, starts: Sequence[Transform]) -> Trial:
     return Trial(best, score - float(np.median(wrong)) if wrong else 0)
 
 
-def fit_sections(pair: Pair, start: Transform) -> Fit:
-    """Bend from coarse to fine, until so few patches agree that they would only add noise."""
-    fit = _bend(pair, start, _match(pair, start, _COARSE_SIDE), _STIFFNESS)
-    for side in _FINER_SIDES:
-        matches = _match(pair, fit.transform, side)
-        if side > _COARSE_SIDE and matches.share() < _MIN_SHARE:
-            break
-        fit = _bend(pair, fit.transform, matches, _STIFFNESS * side / _COARSE_SIDE)
-    return fit
+def fit_sections(pair: Pair, transform: Transform) -> Transform:
+    """Bend from coarse to fine: by patches, which reach far, and then by every pixel."""
+    for side in _PATCH_SIDES:
+        transform = _bend(pair, transform, side, _STIFFNESS * (side / _COARSE_SIDE) ** 2)
+    for scale in dict.fromkeys(_scale(pair, transform, side) for side in _FLOW_SIDES):
+        transform = follow_flow(pair, transform, scale)
+    return transform
 
 
 def _try(pair: Pair, start: Transform) -> Trial:
     transform = fit_affine(start, _match(pair, start, _COARSE_SIDE))
     for _ in range(2):
-        matches = _match(pair, transform, _COARSE_SIDE)
-        transform = _bend(pair, transform, matches, _TRIAL_STIFFNESS).transform
+        transform = _bend(pair, transform, _COARSE_SIDE, _TRIAL_STIFFNESS)
 
     def score(side: int) -> float:
         """The patches' mean prominence where the slides overlap wholly, and less for fewer."""
@@ -64,11 +62,16 @@ def _try(pair: Pair, start: Transform) -> Trial:
     return Trial(transform, float(np.mean([score(side) for side in _JUDGED_SIDES])))
 
 
-def _match(pair: Pair, transform: Transform, side: int) -> Matches:
+def _scale(pair: Pair, transform: Transform, side: int) -> float:
     smallest = float(np.sqrt(pair.overlap(transform).area / _MAX_PIXELS))
-    return pair.match(transform, max(pair.scale_for(transform, side), smallest), _STRIDE)
+    return max(pair.scale_for(transform, side), smallest)
 
 
-def _bend(pair: Pair, old: Transform, matches: Matches, stiffness: float) -> Fit:
+def _match(pair: Pair, transform: Transform, side: int) -> Matches:
+    return pair.match(transform, _scale(pair, transform, side), _STRIDE)
+
+
+def _bend(pair: Pair, transform: Transform, side: int, stiffness: float) -> Transform:
+    matches = _match(pair, transform, side)
     spacing = _STRIDE * matches.grid.scale_x
-    return Fit.of(old, fit_field(old, matches, pair.overlap(old), spacing, stiffness), matches)
+    return fit_field(transform, matches, pair.overlap(transform), spacing, stiffness)
