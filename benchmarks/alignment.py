@@ -128,7 +128,7 @@ def crops(work):
         errors = []
         for first, second in pairs * 4:
             zoom, side = 2 ** rng.uniform(-1, 1), 1024 * kept
-            centre = (640, 512) + rng.uniform(-300, 300, 2)
+            centre = rng.uniform((340, 212), (940, 812))
             size = (round(side * zoom),) * 2
             matrix = similarity(rng.uniform(0, 360), zoom, rng.random() < 0.5, centre, size)
             Image.fromarray(transformed(pixels(second["slide"]), matrix, size)).save(work / "a.png")

@@ -92,7 +92,7 @@ def fit_field(
         shifts, weights = matches.best(expected, pull)
         wanted = transform.displaced(points + grid.to_level0(shifts)) - points
         weighted = at_points.T * weights
-        system = weighted @ at_points + stiffness * _bending(rows, columns)
+        system = weighted @ at_points + stiffness * plate_energy(rows, columns, _TENSION)
         solved = spsolve(system.tocsc(), weighted @ wanted)
         expected = grid.from_level0(points + at_points @ solved - transform.displaced(points))
     field = Field.of(origin, np.full(2, spacing), solved.reshape(rows, columns, 2))
@@ -100,8 +100,8 @@ def fit_field(
 
 
 @lru_cache(4)
-def _bending(rows: int, columns: int) -> Any:
-    """Return the energy of a plate under slight tension, which levels out where no tissue is."""
+def plate_energy(rows: int, columns: int, tension: float) -> Any:
+    """Return the energy of a lattice's shifts; tension levels them out where no tissue is."""
     from scipy import sparse
 
     def energy(along_x: int, along_y: int) -> Any:
@@ -110,4 +110,4 @@ def _bending(rows: int, columns: int) -> Any:
         return steps.T @ steps
 
     curvature = energy(2, 0) + 2 * energy(1, 1) + energy(0, 2)
-    return curvature + _TENSION * (energy(1, 0) + energy(0, 1)) + 1e-6 * energy(0, 0)
+    return curvature + tension * (energy(1, 0) + energy(0, 1)) + 1e-6 * energy(0, 0)

@@ -6,7 +6,12 @@ from steadyslide.data.alignment.fitting import Fit
 from steadyslide.data.alignment.patches import Matches, Pair
 from steadyslide.data.alignment.record import Alignment
 from steadyslide.data.alignment.rescans import MIN_SHARE, OVERVIEW_SIDE, fit_rescan
-from steadyslide.data.alignment.sections import MIN_LEAD, choose_start, fit_sections
+from steadyslide.data.alignment.sections import (
+    MIN_LEAD,
+    bend_by_flow,
+    bend_by_patches,
+    choose_start,
+)
 from steadyslide.data.alignment.starts import rough_starts
 from steadyslide.data.alignment.views import scanned_bounds, view_tissue
 from steadyslide.io.slides.slide import Slide
@@ -41,7 +46,7 @@ def register_pair(pair: Pair, same_glass: bool = False) -> Alignment:
             f"{mismatch}, however it is turned, mirrored or scaled. Give two scans of one slide, "
             "or nearby sections of one block, that show much of the same tissue."
         )
-    bent = fit_sections(pair, start)
+    bent = bend_by_flow(pair, bend_by_patches(pair, start))
     return _recorded(pair, Fit.of(bent, bent, overview_matches(pair, bent)), same_glass=False)
 
 

@@ -18,7 +18,7 @@ _JUDGED_SIDES = 68, 96, 136
 _PATCH_SIDES = 96, 136, 192
 _FLOW_SIDES = 136, 192, 272, 384, 544
 _STRIDE = PATCH // 2
-_TRIAL_STIFFNESS, _STIFFNESS = 1, 0.03
+_TRIAL_STIFFNESS, _STIFFNESS, _FLOW_STIFFNESS = 1, 0.03, 0.15
 _MAX_PIXELS = 2**21
 
 
@@ -40,12 +40,16 @@ def choose_start(pair: Pair, starts: Sequence[Transform]) -> Trial:
     return Trial(best, score - float(np.median(wrong)) if wrong else 0)
 
 
-def fit_sections(pair: Pair, transform: Transform) -> Transform:
-    """Bend from coarse to fine: by patches, which reach far, and then by every pixel."""
+def bend_by_patches(pair: Pair, transform: Transform) -> Transform:
     for side in _PATCH_SIDES:
         transform = _bend(pair, transform, side, _STIFFNESS * (side / _COARSE_SIDE) ** 2)
-    for scale in dict.fromkeys(_scale(pair, transform, side) for side in _FLOW_SIDES):
-        transform = follow_flow(pair, transform, scale)
+    return transform
+
+
+def bend_by_flow(pair: Pair, transform: Transform) -> Transform:
+    for side in _FLOW_SIDES:
+        stiffness = _FLOW_STIFFNESS * (side / _COARSE_SIDE) ** 0.5
+        transform = follow_flow(pair, transform, _scale(pair, transform, side), stiffness)
     return transform
 
 
