@@ -18,8 +18,8 @@ from PIL import Image
 
 from benchmarks.speed.processes import ROOT, run
 from steadyslide.core.errors import AlignmentError
-from steadyslide.core.geometry import Box
-from steadyslide.core.transforms import Transform
+from steadyslide.core.geometry import Box, Grid
+from steadyslide.core.transforms import Field, Transform
 from steadyslide.data.alignment.patches import Pair
 from steadyslide.data.alignment.record import Alignment
 from steadyslide.data.alignment.registration import register
@@ -213,28 +213,34 @@ def slide(work):
 
 def warp_speed(work):
     _, path, truth = whole_slides(work)
-    with (
-        opened(rows_of("rescans", "section")[4][0]) as a,
-        opened(rows_of("rescans", "section")[4][3]) as b,
-    ):
-        field = register(a, b).transform.field
-    for mpp, transform in product((0.5, 1, 2), (truth, Transform(truth.affine, field))):
-        with open_slide(path) as moving:
-            alignment = Alignment(transform, moving.box, True, 1, 0)
-            grid = moving.grid(mpp * 0.46 / 0.5)  # FIXED's, since both are as wide
-            box = Box(grid.width // 2, grid.height // 2, 0, 0).expanded(1536)
-            times = [time.process_time()]
-            warp(alignment, moving, grid, box)
-            times.append(time.process_time())
-            warp(alignment, lambda _, at: np.zeros(at[:1:-1], np.uint8), grid, box, grid)
-            times.append(time.process_time())
-            moving.read(moving.grid(mpp), box)
-            times.append(time.process_time())
-        speeds = box.area / 1e6 / np.diff(times)
-        print(
-            f"{mpp} µm/px, {'with' if transform.field else 'no'} field: "
-            "pixels {:.0f}, classes {:.0f}, a direct read {:.0f} Mpx per CPU s".format(*speeds)
+    shifts = np.random.default_rng(0).normal(0, 5, (16, 16, 2))
+    bent = Transform(truth.affine, Field.of(np.zeros(2), np.full(2, SIDE / 15), shifts))
+
+    def speed(job, *arguments):
+        with open_slide(path) as moving:  # with no tiles in its cache
+            started = time.process_time()
+            job(moving, *arguments)
+        return box.area / 1e6 / (time.process_time() - started)
+
+    def of_pixels(moving, alignment):
+        warp(alignment, moving, grid, box)
+
+    def of_classes(_, alignment):
+        warp(alignment, lambda _, at: np.zeros((at.height, at.width), np.uint8), grid, box, grid)
+
+    for scale in 1, 2, 4:
+        grid = Grid.spanning(Box(0, 0, SIDE, SIDE), scale, scale)
+        box = Box(grid.width // 2, grid.height // 2, 0, 0).expanded(1536)
+        direct = speed(
+            lambda moving, *place: moving.read(*place),
+            Grid(0, 0, *np.divide(grid.scale, 0.46 / 0.5)),
+            box,
         )
+        print(f"At {scale} px, Mpx per CPU s: a direct read {direct:.0f}")
+        for name, transform in ("affine", truth), ("with a field", bent):
+            alignment = Alignment(transform, Box(0, 0, SIDE, SIDE), True, 1, 0)
+            speeds = speed(of_pixels, alignment), speed(of_classes, alignment)
+            print("  {}: pixels {:.0f}, classes {:.0f}".format(name, *speeds))
 
 
 def main(part, folder=None):

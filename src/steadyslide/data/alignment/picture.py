@@ -17,6 +17,7 @@ from steadyslide.io.annotations.shapes import Shape
 _SIDE, _CAPTION, _GAP = 800, 36, 12
 _CLOSE_UP_ZOOM, _SQUARE = 4, 100
 _SHAPE_COLOUR, _MISS_COLOUR = (0, 160, 110), (230, 120, 0)
+_MIN_CONTRAST = 30
 _FONT = cv2.FONT_HERSHEY_SIMPLEX
 
 
@@ -71,8 +72,8 @@ def _on(grid: Grid, box: Box, points: Points) -> Points:
 
 def _levelled(grey: Pixels, inside: Mask) -> Pixels:
     """Stretch the tissue from black to white, so that neither stain outweighs the other."""
-    darkest, lightest = np.quantile(grey[inside], (0.01, 0.9))
-    levels = 255 * (grey - darkest) / max(lightest - darkest, 1)
+    darkest, lightest = np.quantile(grey[inside], (0.002, 0.9))
+    levels = 255 * (grey - darkest) / max(lightest - darkest, _MIN_CONTRAST)
     return np.where(inside, levels.clip(0, 255), 255).astype(np.uint8)
 
 

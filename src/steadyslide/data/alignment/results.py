@@ -12,21 +12,21 @@ import numpy as np
 from steadyslide.core.errors import OutputError
 from steadyslide.core.files import drafting, file_digest
 from steadyslide.core.jobs import in_threads
-from steadyslide.core.transforms import apply
+from steadyslide.core.transforms import apply, inverted
 from steadyslide.data.alignment.carrying import carry, read_shapes
 from steadyslide.data.alignment.patches import Pair, texture
 from steadyslide.data.alignment.picture import draw_alignment
 from steadyslide.data.alignment.record import Alignment
 from steadyslide.data.alignment.registration import register_pair
-from steadyslide.data.alignment.views import scanned_bounds, view_tissue
+from steadyslide.data.alignment.views import view_tissue
 from steadyslide.data.alignment.warping import lies_in
 from steadyslide.io.annotations.geojson import write_geojson
 from steadyslide.io.slides.slide import fallback_mpp, open_slide
 
 RECORD, PICTURE, ANNOTATION = "alignment.json", "alignment.png", "annotation.geojson"
 FORMAT_VERSION = 1
-_MAX_UNSEEN_SHARE = 0.05
-_SAMPLED_SIDE = 256
+_MAX_UNMATCHED_SHARE = 0.1
+_SAMPLED_SIDE = 128
 
 log = logging.getLogger(__name__)
 
@@ -55,7 +55,7 @@ def align_slides(
         if annotation:
             files[ANNOTATION] = drafts.enter_context(drafting(out / ANNOTATION))
             write_geojson(files[ANNOTATION], carried, moving)
-            _warn_of_unseen_tissue(pair, alignment)
+            _warn_of_unmatched_tissue(pair, alignment)
         content = {
             "format_version": FORMAT_VERSION,
             "fixed": str(fixed_path),
@@ -91,14 +91,18 @@ def _require_replaceable(out: Path, annotation: Path | None) -> set[str]:
     return ours - {RECORD}
 
 
-def _warn_of_unseen_tissue(pair: Pair, alignment: Alignment) -> None:
-    small = pair.moving.shrunk(pair.moving.longest_side / _SAMPLED_SIDE)
-    rows, columns = np.nonzero(texture(small.pixels)[1])
-    places = apply(small.to_level0, np.c_[columns, rows] + 0.5)
-    is_seen = lies_in(scanned_bounds(pair.fixed.slide), *alignment.to_fixed(places).T)
-    if (~is_seen).sum() > _MAX_UNSEEN_SHARE * len(is_seen):
+def _warn_of_unmatched_tissue(pair: Pair, alignment: Alignment) -> None:
+    """It may lie beyond FIXED's frame, or be a piece that has floated away from the others."""
+    fixed, moving = (v.shrunk(v.tissue_side / _SAMPLED_SIDE) for v in (pair.fixed, pair.moving))
+    has_fixed, has_moving = (texture(view.pixels)[1] for view in (fixed, moving))
+    rows, columns = np.nonzero(has_moving)
+    places = alignment.to_fixed(apply(moving.to_level0, np.c_[columns, rows] + 0.5))
+    x, y = apply(inverted(fixed.to_level0), places).T
+    inside = lies_in(fixed.box, x, y)
+    unmatched = 1 - has_fixed[y[inside].astype(int), x[inside].astype(int)].sum() / max(len(x), 1)
+    if unmatched > _MAX_UNMATCHED_SHARE:
         log.warning(
-            "%.0f%% of the tissue of %s lies outside %s, so nothing is marked there. "
-            "Before training on it, outline the rest or the reviewed region.",
-            *(100 * (~is_seen).mean(), pair.moving.slide.path, pair.fixed.slide.path),
+            "%.0f%% of the tissue of %s has no match on %s, so nothing is marked there. "
+            "Look at the picture, and complete the annotation before training on it.",
+            *(100 * unmatched, moving.slide.path, fixed.slide.path),
         )

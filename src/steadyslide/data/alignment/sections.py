@@ -19,6 +19,7 @@ _PATCH_SIDES = 96, 136, 192
 _FLOW_SIDES = 136, 192, 272, 384, 544
 _STRIDE = PATCH // 2
 _TRIAL_STIFFNESS, _STIFFNESS, _FLOW_STIFFNESS = 1, 0.03, 0.15
+_MIN_PATCHES = 24  # any speck matches any other
 _MAX_PIXELS = 2**21
 
 
@@ -37,7 +38,8 @@ def choose_start(pair: Pair, starts: Sequence[Transform]) -> Trial:
     best, score = max(trials, key=lambda trial: trial.score)
     searched = trials[-SEARCH_RESULTS:]
     wrong = [one.score for one in searched if differ(one.transform, best, pair.overlap(best))]
-    return Trial(best, score - float(np.median(wrong)) if wrong else 0)
+    is_judged = wrong and len(_match(pair, best, _COARSE_SIDE)) >= _MIN_PATCHES
+    return Trial(best, score - float(np.median(wrong)) if is_judged else 0)
 
 
 def bend_by_patches(pair: Pair, transform: Transform) -> Transform:

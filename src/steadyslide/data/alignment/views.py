@@ -23,8 +23,8 @@ from steadyslide.io.slides.slide import Slide
 
 _MIN_SIDE, _READ_SIDE, _MAX_SIDE = 512, 1024, 2048
 _MARGIN = 1 / 16  # of glass around the tissue, whose outline helps
-_MIN_TISSUE_SHARE = 1 / 8
-_MAX_ENLARGEMENT = 1.25
+_MIN_TISSUE_SHARE = 1 / 32
+_NEAR_ENOUGH = 1.25  # a zoom that interpolation alone serves
 
 
 @dataclass(frozen=True, eq=False)
@@ -65,8 +65,10 @@ class View:
         return replace(self, pixels=_grey(self.pixels))
 
     def shrunk(self, factor: float) -> "View":
+        if factor <= 1:
+            return self
         old = np.array(self.box[2:])
-        new = np.maximum(np.rint(old / max(factor, 1)), 1).astype(int)
+        new = np.maximum(np.rint(old / factor), 1).astype(int)
         pixels = np.asarray(
             cv2.resize(self.pixels, new.tolist(), interpolation=cv2.INTER_AREA), np.uint8
         )
@@ -75,10 +77,10 @@ class View:
     def show(self, transform: Transform, grid: Grid, box: Box) -> tuple[Pixels, Mask]:
         """Return the slide on another's grid, and where it lies; from memory if that is sharp."""
         factor = zoom(transform.matrix @ placement(grid, box)) / zoom(self.to_level0)
-        if factor < 1 / _MAX_ENLARGEMENT:
+        if factor < 1 / _NEAR_ENOUGH:
             rgb, inside = warp_by(transform, scanned_bounds(self.slide), self.slide, grid, box)
             return rgb if self.pixels.ndim == 3 else _grey(rgb), inside
-        small = self.shrunk(factor)
+        small = self.shrunk(factor) if factor > _NEAR_ENOUGH else self
         onto = Transform.of(inverted(small.to_level0) @ transform.matrix, transform.field)
         x, y = onto.on_raster(*grid.centres(box))
         columns, rows = (np.asarray(at - 0.5, np.float32) for at in (x, y))

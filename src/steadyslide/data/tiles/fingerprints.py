@@ -71,6 +71,8 @@ def rooted(descriptors: Pixels) -> Floats:
 
 def match_keypoints(moving: Fingerprint, fixed: Fingerprint) -> Any:
     """Return the shift, turn and zoom that enough keypoints agree on, or None."""
+    if min(len(moving.points), len(fixed.points)) < _MIN_INLIERS:
+        return None
     matcher = cv2.BFMatcher(crossCheck=True)
     matches = matcher.match(rooted(moving.descriptors), rooted(fixed.descriptors))
     best = sorted(matches, key=lambda match: match.distance)[:_MATCHED_KEYPOINTS]
