@@ -1,9 +1,14 @@
-"""Masks and points drawn over a picture."""
+"""Masks, shapes and points drawn over a picture."""
+
+from collections.abc import Sequence
+from typing import Any
 
 import cv2
 import numpy as np
+import shapely
+from shapely.geometry.base import BaseGeometry
 
-from steadyslide.core.geometry import Mask, Pixels, Points
+from steadyslide.core.geometry import Box, Grid, Mask, Pixels, Points
 
 TARGET_COLOUR = (0, 200, 140)  # stands out from haematoxylin, eosin and DAB alike
 _FURTHER_COLOURS = [(255, 200, 0), (0, 140, 255), (255, 80, 0), (0, 255, 255), (160, 255, 0)]
@@ -26,6 +31,25 @@ def with_points(image: Pixels, points: Points, radius: float) -> Pixels:
         width = 2 if radius >= 5 else 1
         cv2.circle(picture, (x, y), max(round(radius), 3), class_colour(number), width, cv2.LINE_AA)
     return picture
+
+
+def draw_shapes(
+    picture: Pixels,
+    grid: Grid,
+    box: Box,
+    geometries: Sequence[BaseGeometry],
+    colour: tuple[int, int, int] = TARGET_COLOUR,
+) -> None:
+    """Draw level-0 outlines and points on a picture that shows a box of a grid."""
+
+    def on_picture(geometry: Any) -> Any:
+        points = grid.from_level0(shapely.get_coordinates(geometry)) - box[:2]
+        return points.clip(-1e6, 1e6).astype(np.int32)
+
+    parts = shapely.get_parts(np.array(geometries, object))
+    cv2.polylines(picture, list(map(on_picture, shapely.get_rings(parts))), True, colour, 2)
+    for point in on_picture(parts[shapely.get_dimensions(parts) == 0]).tolist():
+        cv2.circle(picture, point, 3, colour, cv2.FILLED)
 
 
 def tinted(

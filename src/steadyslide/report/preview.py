@@ -1,14 +1,12 @@
 """A thumbnail with tissue, tiles and outlines, on which a misalignment shows before training."""
 
 from pathlib import Path
-from typing import Any
 
 import cv2
 import numpy as np
-import shapely
 from PIL import Image
 
-from steadyslide.core.drawing import TARGET_COLOUR, tinted
+from steadyslide.core.drawing import TARGET_COLOUR, draw_shapes, tinted
 from steadyslide.core.errors import OutputError
 from steadyslide.core.files import drafting
 from steadyslide.core.geometry import Grid, Pixels
@@ -76,15 +74,7 @@ def _with_annotation(picture: Pixels, grid: Grid, path: Path, slide: Slide) -> P
     if annotation_format(path) == MASK:
         return tinted(picture, region_of_interest(path, slide).window(grid, grid.box) == TARGET)
     marks = to_marks(path, read_annotation(path, slide).shapes, {}, slide)
-
-    def on_picture(geometry: Any) -> Any:
-        points = shapely.get_coordinates(geometry) / (grid.scale_x, grid.scale_y)
-        return points.clip(-1e6, 1e6).astype(np.int32)
-
     for is_box, colour in (False, TARGET_COLOUR), (True, _REVIEWED_COLOUR):
         geometries = [mark.shape.geometry for mark in marks if mark.is_reviewed == is_box]
-        parts = shapely.get_parts(np.array(geometries, object))
-        cv2.polylines(picture, list(map(on_picture, shapely.get_rings(parts))), True, colour, 2)
-        for point in on_picture(parts[shapely.get_dimensions(parts) == 0]).tolist():
-            cv2.circle(picture, point, 3, colour, cv2.FILLED)
+        draw_shapes(picture, grid, grid.box, geometries, colour)
     return picture

@@ -20,7 +20,7 @@ from steadyslide.io.annotations.shapes import Shape
 from steadyslide.io.slides.slide import Slide
 
 REVIEWED = "reviewed"
-_VERTICES_PER_NODE = 8
+_VERTICES_PER_NODE, _MIN_EDGE = 4, 2
 
 log = logging.getLogger(__name__)
 
@@ -56,7 +56,7 @@ def _carried(geometries: Sequence[Any], alignment: Alignment, fixed: Slide) -> N
     shown = _cut(np.array(geometries, object), fixed.box)
     if field := alignment.transform.field:  # straight edges bend
         is_area = shapely.area(shown) > 0
-        step = min(field.spacing) / _VERTICES_PER_NODE
+        step = max(min(field.spacing) / _VERTICES_PER_NODE, _MIN_EDGE)
         shown[is_area] = shapely.segmentize(shown[is_area], step)
     return _cut(shapely.transform(shown, alignment.to_moving), alignment.moving_bounds)
 

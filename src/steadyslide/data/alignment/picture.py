@@ -4,9 +4,9 @@ from collections.abc import Sequence
 
 import cv2
 import numpy as np
-import shapely
 
-from steadyslide.core.geometry import Box, Grid, Mask, Pixels, Points
+from steadyslide.core.drawing import draw_shapes
+from steadyslide.core.geometry import Box, Grid, Mask, Pixels
 from steadyslide.core.transforms import IDENTITY, square_around
 from steadyslide.data.alignment.patches import Pair
 from steadyslide.data.alignment.record import Alignment
@@ -16,7 +16,7 @@ from steadyslide.io.annotations.shapes import Shape
 
 _SIDE, _CAPTION, _GAP = 800, 36, 12
 _CLOSE_UP_ZOOM, _SQUARE = 4, 100
-_SHAPE_COLOUR, _MISS_COLOUR = (0, 160, 110), (230, 120, 0)
+_MISS_COLOUR = (230, 120, 0)
 _MIN_CONTRAST = 30
 _FONT = cv2.FONT_HERSHEY_SIMPLEX
 
@@ -37,7 +37,8 @@ def draw_alignment(
         for view, to_view in ((pair.fixed, IDENTITY), (pair.moving, transform))
     )
     overlay = np.dstack([green, magenta, green])
-    for x, y in _on(grid, box, matches.points[~matches.agreeing()]).tolist():
+    misses = grid.from_level0(matches.points[~matches.agreeing()]) - box[:2]
+    for x, y in misses.astype(int).tolist():
         cv2.drawMarker(overlay, (x, y), _MISS_COLOUR, cv2.MARKER_TILTED_CROSS, 9, 2)
 
     # The middle of the overlap may be glass.
@@ -66,10 +67,6 @@ def _fitted(view: View, region: Box) -> tuple[Grid, Box]:
     return grid, grid.covering(region)
 
 
-def _on(grid: Grid, box: Box, points: Points) -> Points:
-    return (grid.from_level0(points) - box[:2]).clip(-1e6, 1e6).astype(np.int32)
-
-
 def _levelled(grey: Pixels, inside: Mask) -> Pixels:
     """Stretch the tissue from black to white, so that neither stain outweighs the other."""
     darkest, lightest = np.quantile(grey[inside], (0.002, 0.9))
@@ -80,12 +77,7 @@ def _levelled(grey: Pixels, inside: Mask) -> Pixels:
 def _with_shapes(view: View, shapes: Sequence[Shape]) -> Pixels:
     grid, box = _fitted(view, view.region)
     picture = view.show(IDENTITY, grid, box)[0]
-    parts = shapely.get_parts(np.array([shape.geometry for shape in shapes], object))
-    lines = [_on(grid, box, shapely.get_coordinates(ring)) for ring in shapely.get_rings(parts)]
-    cv2.polylines(picture, lines, True, _SHAPE_COLOUR, 2)
-    dots = shapely.get_coordinates(parts[shapely.get_dimensions(parts) == 0])
-    for x, y in _on(grid, box, dots).tolist():
-        cv2.circle(picture, (x, y), 3, _SHAPE_COLOUR, cv2.FILLED)
+    draw_shapes(picture, grid, box, [shape.geometry for shape in shapes])
     return picture
 
 

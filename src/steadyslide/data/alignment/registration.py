@@ -13,7 +13,7 @@ from steadyslide.data.alignment.sections import (
     choose_start,
 )
 from steadyslide.data.alignment.starts import rough_starts
-from steadyslide.data.alignment.views import scanned_bounds, view_tissue
+from steadyslide.data.alignment.views import view_tissue
 from steadyslide.io.slides.slide import Slide
 
 _MIN_RESCAN_FIT = 0.85  # below it, the freer fit of serial sections may do better
@@ -57,5 +57,5 @@ def overview_matches(pair: Pair, transform: Transform) -> Matches:
 
 def _recorded(pair: Pair, fit: Fit, same_glass: bool) -> Alignment:
     share = overview_matches(pair, fit.transform).share()
-    bounds = scanned_bounds(pair.moving.slide)
+    bounds = pair.moving.slide.bounds
     return Alignment(fit.transform, bounds, same_glass, round(share, 3), round(fit.residual_px, 2))

@@ -78,7 +78,7 @@ class View:
         """Return the slide on another's grid, and where it lies; from memory if that is sharp."""
         factor = zoom(transform.matrix @ placement(grid, box)) / zoom(self.to_level0)
         if factor < 1 / _NEAR_ENOUGH:
-            rgb, inside = warp_by(transform, scanned_bounds(self.slide), self.slide, grid, box)
+            rgb, inside = warp_by(transform, self.slide.bounds, self.slide, grid, box)
             return rgb if self.pixels.ndim == 3 else _grey(rgb), inside
         small = self.shrunk(factor) if factor > _NEAR_ENOUGH else self
         onto = Transform.of(inverted(small.to_level0) @ transform.matrix, transform.field)
@@ -86,11 +86,6 @@ class View:
         columns, rows = (np.asarray(at - 0.5, np.float32) for at in (x, y))
         pixels = cv2.remap(small.pixels, columns, rows, cv2.INTER_CUBIC, None, cv2.BORDER_REPLICATE)
         return np.asarray(pixels), lies_in(small.box, x, y)
-
-
-def scanned_bounds(slide: Slide) -> Box:
-    size = slide.bounds_size
-    return Box(*map(round, (*slide.bounds_origin, *size))) if size else slide.box
 
 
 def view_tissue(slide: Slide) -> View:

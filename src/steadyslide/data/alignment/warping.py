@@ -1,6 +1,7 @@
 """Anything of MOVING, resampled onto a grid of FIXED."""
 
 from collections.abc import Callable
+from functools import partial
 from typing import Any
 
 import cv2
@@ -39,25 +40,24 @@ def warp_by(
     box: Box,
     on: Grid | None = None,
 ) -> tuple[NDArray[Any], Mask]:
-    scale_x, scale_y = np.hypot(*(transform.matrix[:2, :2] * grid.scale).T).tolist()
+    scale = np.hypot(*(transform.matrix[:2, :2] * grid.scale).T)  # of a pixel, on MOVING
+    sample: Callable[[Points, Points], NDArray[Any]]
     if isinstance(source, Slide):
-        on = _binned_grid(source, scale_x, scale_y)
+        on = _binned_grid(source, scale)
+        sample = partial(_averaged, source, on, np.maximum(np.rint(scale / on.scale), 1))
         values = np.full((box.height, box.width, 3), 255, np.uint8)
     else:
-        on = on or Grid.spanning(Box(0, 0, bounds.right, bounds.bottom), scale_x / 2, scale_y / 2)
+        on = on or Grid.spanning(Box(0, 0, bounds.right, bounds.bottom), *(scale / 2).tolist())
+        sample = partial(_nearest, source, on)
         values = np.zeros((box.height, box.width), source(on, Box(0, 0, 1, 1)).dtype)
     inside = np.zeros((box.height, box.width), bool)
     # However fine the source's grid is, a block takes a bounded part of it.
-    side = int(np.clip(2 * _BLOCK * min(on.scale_x / scale_x, on.scale_y / scale_y), 1, _BLOCK))
+    side = int(np.clip(2 * _BLOCK * min(on.scale / scale), 1, _BLOCK))
     for block in box.blocks(side):
         x, y = transform.on_raster(*grid.centres(block), on.scale)
         here = inside[block.within(box)] = lies_in(bounds, x, y, on.scale)
         if here.any():
-            part = (
-                _cubic(source, on, x, y)
-                if isinstance(source, Slide)
-                else _nearest(source, on, x, y)
-            )
+            part = sample(x, y)
             target = values[block.within(box)]
             if here.all():
                 target[:] = part
@@ -71,11 +71,11 @@ def lies_in(box: Box, x: Points, y: Points, unit: tuple[float, float] = (1, 1)) 
     return across & (y >= box.y / unit[1]) & (y < box.bottom / unit[1])
 
 
-def _binned_grid(slide: Slide, scale_x: float, scale_y: float) -> Grid:
-    """Return the nearest grid of whole pixels of a level, so that they are interpolated once."""
-    limit = min(scale_x, scale_y) / (1 - NEAR_WHOLE)
+def _binned_grid(slide: Slide, scale: Points) -> Grid:
+    """Return whole pixels of the level that a direct read takes, so as to interpolate only once."""
+    limit = scale.min() / (1 - NEAR_WHOLE)
     level = max((one.downsample for one in slide.levels if one.downsample <= limit), default=1)
-    return Grid.spanning(slide.box, *(level * max(round(s / level), 1) for s in (scale_x, scale_y)))
+    return Grid.spanning(slide.box, *(level * np.maximum(scale // (3 * level), 1)).tolist())
 
 
 def _span(grid: Grid, x: Points, y: Points, margin: int) -> Box:
@@ -83,15 +83,21 @@ def _span(grid: Grid, x: Points, y: Points, margin: int) -> Box:
     return Box(left, top, right - left + 1, bottom - top + 1).expanded(margin).clipped(grid.box)
 
 
-def _cubic(slide: Slide, grid: Grid, x: Points, y: Points) -> Pixels:
-    span = _span(grid, x, y, _CUBIC_REACH)
+def _averaged(slide: Slide, grid: Grid, window: Points, x: Points, y: Points) -> Pixels:
+    """Return the mean over a window of the grid's pixels around each place, as a direct read is."""
+    size = window.astype(int).tolist()
+    span = _span(grid, x, y, _CUBIC_REACH + max(size) // 2 + 1)
+    means = slide.read(grid, span)
+    if max(size) > 1:
+        means = np.asarray(cv2.blur(means, size, borderType=cv2.BORDER_REPLICATE), np.uint8)
+    # An even window has its middle at a pixel's corner.
+    starts = span[:2] + window % 2 / 2
     # Rounded before the span's corner is taken off, so that the box makes no difference.
     columns, rows = (
-        (np.rint(at * SUBPIXELS) - (start + 0.5) * SUBPIXELS).astype(np.float32) / SUBPIXELS
-        for at, start in ((x, span.x), (y, span.y))
+        (np.rint(at * SUBPIXELS) - start * SUBPIXELS).astype(np.float32) / SUBPIXELS
+        for at, start in zip((x, y), starts, strict=True)
     )
-    pixels = slide.read(grid, span)
-    return np.asarray(cv2.remap(pixels, columns, rows, cv2.INTER_CUBIC, None, cv2.BORDER_REPLICATE))
+    return np.asarray(cv2.remap(means, columns, rows, cv2.INTER_CUBIC, None, cv2.BORDER_REPLICATE))
 
 
 def _nearest(window: Window, grid: Grid, x: Points, y: Points) -> NDArray[Any]:

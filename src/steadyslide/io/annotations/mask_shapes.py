@@ -27,14 +27,12 @@ def trace_mask(path: Path, slide: Slide) -> list[Shape]:
         return (Box(box.x, y, box.width, rows).clipped(box) for y in range(box.y, box.bottom, rows))
 
     def pixels(number: int, box: Box) -> Iterator[Mask]:
-        return (mask.window(grid.scale, numbers, grid, band) == number for band in bands(box))
+        return (mask.window(grid, numbers, grid, band) == number for band in bands(box))
 
     # Each value is traced within its own bounds, since a mask may number thousands of objects.
     bounds: dict[int, Box] = {}
     for band in bands(grid.box):
-        for number, found in enumerate(
-            find_objects(mask.window(grid.scale, numbers, grid, band)), 1
-        ):
+        for number, found in enumerate(find_objects(mask.window(grid, numbers, grid, band)), 1):
             if found:
                 rows, columns = found
                 known = bounds.get(number, Box(columns.start, band.y + rows.start, 0, 0))
