@@ -36,8 +36,11 @@ def follow_flow(pair: Pair, transform: Transform, scale: float, stiffness: float
             first, texture(moving, on_moving)[0], on_fixed & on_moving, cell
         )
         xx, xy, yy = map(sparse.diags_array, tensor)
-        system = sparse.block_array([[xx + energy, xy], [xy, yy + energy]], format="csr")
-        unbalanced = forces - (energy @ (shifts - at_rest)).T.ravel()
+        # In single precision BLAS starts no threads, which on a busy machine only wait.
+        system = sparse.block_array(
+            [[xx + energy, xy], [xy, yy + energy]], format="csr", dtype=np.float32
+        )
+        unbalanced = (forces - (energy @ (shifts - at_rest)).T.ravel()).astype(np.float32)
         shifts = shifts + cg(system, unbalanced, rtol=0.01, maxiter=100)[0].reshape(2, -1).T
         on_level0 = grid.to_level0(shifts).reshape(cells.height, cells.width, 2)
         transform = Transform(

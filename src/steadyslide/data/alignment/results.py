@@ -3,7 +3,6 @@
 import json
 import logging
 from contextlib import ExitStack, suppress
-from dataclasses import asdict
 from pathlib import Path
 
 import imagecodecs
@@ -62,7 +61,7 @@ def align_slides(
             "moving": str(moving_path),
             "files": {name: file_digest(path) for name, path in files.items()},
         }
-        record.write_text(json.dumps(content | asdict(alignment)) + "\n", "utf-8")
+        record.write_text(json.dumps(content | json.loads(alignment.to_json())) + "\n", "utf-8")
         for name in earlier - files.keys():  # it belongs to another alignment
             (out / name).unlink()
     return alignment
