@@ -74,7 +74,7 @@ def left_over(alignment, fixed, moving):
 
 
 def rescans():
-    seconds, shifts, shares, bent, called_rescan = [], [], [], 0, 0
+    seconds, shifts, shares, fits, bent, called_rescan = [], [], [], [], 0, 0
     for first, row in (
         (rows[0], row) for rows in rows_of("rescans", "section") for row in rows[1:]
     ):
@@ -86,9 +86,10 @@ def rescans():
             called_rescan += register(fixed, moving).same_glass
         pair = pair_of(first, row)
         shares.append(fit_rescan(pair, next(rough_starts(pair))).share)
+        fits.append(alignment.fit)
         bent += alignment.transform.field is not None
     print(f"{len(shifts)} aligned, {bent} with a field, {called_rescan} told to be rescans")
-    print(f"Lowest share {min(shares):.2f}, of {MIN_SHARE} needed")
+    print(f"Lowest share {min(shares):.2f}, of {MIN_SHARE} needed; lowest fit {min(fits):.2f}")
     print(f"Shift left: mean {np.mean(shifts):.2f} px, worst pair {max(shifts):.2f} px")
     print(f"CPU s at 512 px: median {np.median(seconds):.3f}, most {max(seconds):.3f}")
 

@@ -103,6 +103,12 @@ def test_the_commands_page_runs(trained, tmp_path):
     assert (mpp, area > 0.01) == (0.5, True)
 
 
+def test_the_alignment_page_runs(tmp_path):
+    assert "as a rescan" in run("bash", "-e", "-c", *blocks("alignment.md", "sh"), cwd=tmp_path)
+    printed = run(sys.executable, "-c", *blocks("alignment.md", "python"), cwd=tmp_path)
+    assert printed == "True [[700. 400.]]\n"
+
+
 def test_the_releasing_page_runs(project):
     printed = run("bash", "-e", "-c", "".join(blocks("releasing.md", "sh")), cwd=project)
     assert "champion is version 1" in printed
