@@ -74,6 +74,8 @@ def test_the_command_carries_all_that_a_shape_has():
     assert written[1] == properties
     stored = steadyslide.Alignment.from_json(Path("out/alignment.json").read_text())
     assert stored.to_moving([100, 50]) == pytest.approx([40, 50], abs=0.2)
+    with pytest.raises(steadyslide.SteadyslideError, match=r"no alignment .*finite"):
+        steadyslide.Alignment.from_json(stored.to_json().replace('"fit":1.0', '"fit":NaN'))
     picture = np.asarray(Image.open("out/alignment.png"))
     assert (picture == TARGET_COLOUR).all(axis=2).sum() > 2 * 2 * RING.length
 

@@ -4,12 +4,14 @@ from dataclasses import dataclass
 
 import numpy as np
 from numpy.typing import ArrayLike
-from pydantic import TypeAdapter
+from pydantic import ConfigDict, TypeAdapter, ValidationError, with_config
 
+from steadyslide.core.errors import SteadyslideError
 from steadyslide.core.geometry import Box, Points
 from steadyslide.core.transforms import Transform
 
 
+@with_config(ConfigDict(allow_inf_nan=False))
 @dataclass(frozen=True)
 class Alignment:
     """Points are rows of x and y, in level-0 pixels from the corner of the first pixel."""
@@ -32,7 +34,11 @@ class Alignment:
     @staticmethod
     def from_json(text: str | bytes) -> "Alignment":
         """Read what `to_json` returns, or the alignment.json that `align` writes."""
-        return TypeAdapter(Alignment).validate_json(text)
+        try:
+            return TypeAdapter(Alignment).validate_json(text)
+        except ValidationError as error:
+            cause = error.errors()[0]["msg"]
+            raise SteadyslideError(f"This is no alignment ({cause}). Align again.") from error
 
 
 def _rows(points: ArrayLike) -> Points:

@@ -8,7 +8,7 @@ from pathlib import Path
 import imagecodecs
 import numpy as np
 
-from steadyslide.core.errors import OutputError
+from steadyslide.core.errors import OutputError, SteadyslideError
 from steadyslide.core.files import drafting, file_digest
 from steadyslide.core.jobs import in_threads
 from steadyslide.core.transforms import apply, inverted
@@ -74,7 +74,7 @@ def _require_replaceable(out: Path, annotation: Path | None) -> set[str]:
     if annotation and annotation.resolve() == (out / ANNOTATION).resolve():
         raise OutputError(f"{annotation} would be replaced by the result. Choose another --out.")
     ours = set()
-    with suppress(OSError, ValueError, LookupError, TypeError):
+    with suppress(SteadyslideError, OSError, ValueError, LookupError, TypeError):
         text = (out / RECORD).read_bytes()
         Alignment.from_json(text)
         recorded = dict(json.loads(text)["files"])
