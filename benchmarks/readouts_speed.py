@@ -1,7 +1,7 @@
 """CPU time and peak memory of `measure` against `segment`, as whole processes.
 
 Run from the project's root, with the real data in ../shared:
-python -m benchmarks.readouts_speed DEMO_MODEL EPITHELIUM_MODEL
+python -m benchmarks.readouts_speed MODEL
 """
 
 import os
@@ -48,17 +48,17 @@ def run(call, slide, **options):
     return usage.ru_utime + usage.ru_stime, usage.ru_maxrss / 1024
 
 
-def main(folder, demo_model, real_model):
+def main(folder, model):
     # Built elsewhere, because a child's peak memory starts from its parent's.
     with ProcessPoolExecutor(1) as pool:
         pool.submit(build, folder).result()
     print("slide | marker | segment s, MiB | measure s, MiB | ratio")
-    for name, marker, model in (
-        ("demo/slides/synthetic_11_p16.ndpi", "p16", demo_model),
-        ("p16.ndpi", "p16", demo_model),
-        ("cd3.ndpi", "cd3", demo_model),
-        ("tumour.ndpi", "p16", real_model),
-        ("tumour.ndpi", "cd3", real_model),
+    for name, marker in (
+        ("demo/slides/synthetic_11_p16.ndpi", "p16"),
+        ("p16.ndpi", "p16"),
+        ("cd3.ndpi", "cd3"),
+        ("tumour.ndpi", "p16"),
+        ("tumour.ndpi", "cd3"),
     ):
         slide, settings = folder / name, folder / "any_stain.yaml"
         base, base_mib = run("segment", slide, model=model)

@@ -104,6 +104,19 @@ def lymphocytes(phantom, seed, nucleus=None):
     return phantom.image(dab, nuclei), np.c_[np.real(centres), np.imag(centres)]
 
 
+def dark_discs(radius):
+    """Return tissue with 120 separate, dark cells, some of which blue nuclei overlap."""
+    rng, phantom = np.random.default_rng(0), Phantom(np.full((600, 600), -1.0))
+    phantom.height[:, 560:] = np.nan
+    dab, nuclei = np.zeros((2, 2400, 2400), np.float32)
+    for x, y in 45 * np.mgrid[1:11, 1:13].reshape(2, -1).T + rng.uniform(-5, 5, (120, 2)):
+        cv2.circle(dab, (round(4 * x), round(4 * y)), round(4 * radius), 0.9, -1)
+    for place in rng.integers(0, (2200, 2400), (1000, 2)).tolist():
+        cv2.circle(nuclei, place, 13, 0.8, -1)
+    planes = (cv2.resize(one, (600, 600), interpolation=cv2.INTER_AREA) for one in (dab, nuclei))
+    return phantom, phantom.image(*planes)
+
+
 def measure(entry, marker="p16", **options):
     options = {"epithelium": None, "out": entry.slide.parent / "out"} | options
     (outcome,) = measure_slides([entry], marker=marker, **options)

@@ -11,11 +11,29 @@ from steadyslide.io.manifests.manifest import read_manifest
 from steadyslide.readouts.measure import measure_slides
 
 
-def halves(shared):
-    """Return the crops that the defaults were chosen on, and those of the other patients."""
-    entries = read_manifest(shared / "data/t_cells/manifest.csv")
-    tuning = sorted({entry.patient for entry in entries})[::2]
-    return [[one for one in entries if (one.patient in tuning) == side] for side in (True, False)]
+def crops(shared):
+    return read_manifest(shared / "data/t_cells/manifest.csv")
+
+
+def rescanned(entries, simulation, folder):
+    """Alter colour, compression or focus. The scale stays true, so that the masks fit."""
+    folder.mkdir()
+    altered = [replace(entry, slide=folder / f"{entry.slide.stem}.png") for entry in entries]
+    for entry, crop in zip(entries, altered, strict=True):
+        pixels = simulation(np.asarray(Image.open(entry.slide).convert("RGB")), None, entry.mpp)
+        Image.fromarray(pixels).save(crop.slide, compress_level=0)
+    return altered
+
+
+def blobs(entry):
+    mask = np.asarray(Image.open(entry.annotation).convert("L")) > 127
+    return cv2.connectedComponents(mask.view(np.uint8))[1]
+
+
+def matches(hits, count):
+    """Return found blobs, detections outside any blob, missed blobs, and all detections."""
+    found = len(set(hits) - {0})
+    return found, np.count_nonzero(hits == 0), count - found, len(hits)
 
 
 def points(outcome):
@@ -25,20 +43,17 @@ def points(outcome):
 
 
 def score(entries, folder, **options):
-    """Return rows of found blobs, detections outside any blob, and missed blobs."""
+    """Return a row of `matches` for each crop."""
     Image.new("L", (512, 512)).save(no_epithelium := folder / "no_epithelium.png")
-    crops = [replace(entry, annotation=no_epithelium) for entry in entries]
-    outcomes = measure_slides(crops, marker="cd3", epithelium=None, out=folder / "out", **options)
+    bare = [replace(entry, annotation=no_epithelium) for entry in entries]
+    outcomes = measure_slides(bare, marker="cd3", epithelium=None, out=folder / "out", **options)
     rows = []
     for entry, outcome in zip(entries, outcomes, strict=True):
-        mask = np.asarray(Image.open(entry.annotation).convert("L")) > 127
-        blobs = cv2.connectedComponents(mask.view(np.uint8))[1]
-        x, y = points(outcome).astype(int).clip(0, 511).T
-        found = len(set(blobs[y, x]) - {0})
-        rows.append((found, np.count_nonzero(blobs[y, x] == 0), blobs.max() - found))
+        truth, (x, y) = blobs(entry), points(outcome).astype(int).T
+        rows.append(matches(truth[y, x], truth.max()))
     return np.array(rows)
 
 
 def f_score(rows):
-    found, false, missed = rows.sum(axis=0)
+    found, false, missed, _ = rows.sum(axis=0)
     return 2 * found / (2 * found + false + missed)

@@ -5,18 +5,20 @@ from steadyslide.core.geometry import Box
 from steadyslide.data.tissue.mask import find_tissue
 from steadyslide.io.slides.slide import Slide, open_slide
 from steadyslide.readouts.blocks import map_slide
+from steadyslide.readouts.estimation import require_ihc
 from steadyslide.readouts.result import MeasureSettings
 from tests.io.annotations.files import labels_of
 from tests.readouts.phantoms import lymphocytes, measure, strip
 
-SETTINGS = MeasureSettings(stains={"glass": [242.0, 240.0, 243.0]})
+SETTINGS = MeasureSettings()
 
 
 def whole_and_in_blocks(entry, readout):
     with open_slide(entry.slide, entry.mpp) as slide:
         truth, tissue = labels_of(entry.annotation, slide, SETTINGS.labels), find_tissue(slide)
+        profile = require_ihc(slide, tissue, SETTINGS.stains)
         maps = [
-            map_slide(slide, tissue, truth.window, readout, SETTINGS.stains, block_side=side)[0]
+            map_slide(slide, tissue, truth.window, readout, profile, block_side=side)
             for side in (1024, 150)
         ]
     return [readout.measure(one, "marker") for one in maps]

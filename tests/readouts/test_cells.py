@@ -1,3 +1,5 @@
+from dataclasses import replace
+
 import numpy as np
 import pytest
 from hypothesis import given
@@ -7,9 +9,10 @@ from scipy.spatial import KDTree
 from scipy.spatial.distance import pdist
 
 from steadyslide.core.morphology import peaks
+from steadyslide.evaluation.stress import SIMULATIONS
 from steadyslide.readouts.result import MeasureSettings
-from tests.readouts.phantoms import lymphocytes, measure, strip
-from tests.readouts.real_cells import f_score, halves, points, score
+from tests.readouts.phantoms import Phantom, dark_discs, lymphocytes, measure, strip
+from tests.readouts.real_cells import crops, f_score, points, rescanned, score
 
 
 @pytest.mark.parametrize("nucleus", [None, 0.6, 0.25], ids=["solid", "dark ring", "pale ring"])
@@ -47,5 +50,22 @@ def test_peaks_keep_their_distance_and_include_a_highest_pixel(values):
     assert (pdist(np.argwhere(found)) > 3).all()
 
 
-def test_real_cells_of_patients_that_the_defaults_were_not_chosen_on(shared, tmp_path):
-    assert f_score(score(halves(shared)[1], tmp_path)) >= 0.7
+def test_nuclei_that_overlap_a_cell_do_not_split_it(tmp_path):
+    phantom, image = dark_discs(4.5)
+    assert len(points(measure(phantom.save(tmp_path, image), "cd3"))) == 120
+
+
+def test_a_cell_on_the_last_partial_pixel_is_counted(tmp_path):
+    phantom = Phantom(np.full((801, 801), -1.0))  # 200.25 µm
+    phantom.height[:400] = np.nan
+    y, x = np.mgrid[:801, :801]
+    entry = phantom.save(tmp_path, phantom.image(0.8 * (np.hypot(x - 400, y - 801) < 16)))
+    assert len(points(measure(replace(entry, mpp=0.25), "cd3"))) == 1
+
+
+def test_real_cells_are_found_and_their_count_holds_on_other_scanners(shared, tmp_path):
+    clean = score(crops(shared), tmp_path)
+    assert f_score(clean) >= 0.8
+    for number, scanner in enumerate(SIMULATIONS["test"]["scanner"][:2]):
+        rows = score(rescanned(crops(shared), scanner, folder := tmp_path / str(number)), folder)
+        assert rows[:, 3].sum() == pytest.approx(clean[:, 3].sum(), rel=0.08)

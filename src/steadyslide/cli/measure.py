@@ -30,6 +30,9 @@ def measure(
     exclude: Annotated[
         Path | None, typer.Option(metavar="FILE", help="Outlines to leave out, such as folds.")
     ] = None,
+    basal: Annotated[
+        Path | None, typer.Option(metavar="FILE", help="Lines along detached strips' basal side.")
+    ] = None,
     cells: Annotated[
         str | None, typer.Option(metavar="MODEL", help="A model in place of the cell detector.")
     ] = None,
@@ -50,6 +53,7 @@ def measure(
         mpp=mpp,
         override_mpp=override_mpp,
         exclude=exclude,
+        basal=basal,
         cells=cells,
         settings=settings,
         scheduler=scheduler,

@@ -19,8 +19,7 @@ from steadyslide.readouts.compartments import Compartment, assign, find_glass, w
 from steadyslide.readouts.readout import Readout
 from steadyslide.readouts.slide_map import SlideMap
 from steadyslide.readouts.sources import CellFinder
-from steadyslide.readouts.stains import Stains, unmix
-from steadyslide.settings.readouts import StainSettings
+from steadyslide.readouts.stains import StainProfile, Stains, unmix
 
 HALO = 48  # more than the filters reach together
 _MAP_UM = 4
@@ -30,7 +29,7 @@ class _Block(NamedTuple):
     place: Box  # on the map
     compartments: Pixels | int = Compartment.GLASS
     positive_share: Pixels | int = 0
-    counts: NDArray[np.int64] | int = 0  # all, positive, stained and pink pixels, by compartment
+    counts: NDArray[np.int64] | int = 0  # all pixels and positive ones, by compartment
     cells: Points = np.empty((0, 3))
 
 
@@ -39,12 +38,11 @@ def map_slide(
     tissue: Tissue,
     epithelium: Window,
     readout: Readout,
-    settings: StainSettings,
+    profile: StainProfile,
     excluded: Labels | None = None,
     cell_finder: CellFinder | None = None,
     block_side: int = 1024,
-) -> tuple[SlideMap, float]:
-    """Return the map, and the share of the tissue that is pink."""
+) -> SlideMap:
     grid = slide.grid(MicronsPerPx(1.0))
 
     def compartments_in(area: Box, stains: Stains) -> Pixels:
@@ -64,12 +62,11 @@ def map_slide(
         box, area = whole.clipped(grid.box), whole.expanded(HALO).clipped(grid.box)
         if not tissue.touches(grid, area):
             return _Block(place)
-        stains, core = unmix(slide.read(grid, area), settings), box.within(area)
+        stains, core = unmix(slide.read(grid, area), profile), box.within(area)
         codes = compartments_in(area, stains)
         positive = cell_finder(grid, area) if cell_finder else readout.detect(stains, codes)
         codes, in_tissue = codes[core], codes[core] >= Compartment.EPITHELIUM.value
-        positive, stained = positive[core] & in_tissue, stains.stained[core] & in_tissue
-        masks = in_tissue, positive, stained, stained & stains.like_eosin[core]
+        positive = positive[core] & in_tissue
         y, x = np.nonzero(positive) if readout.counts_cells else np.empty((2, 0), int)
         overhang = (0, whole.height - box.height), (0, whole.width - box.width)
         shares = np.pad(positive, overhang, "edge") * np.uint8(255)
@@ -77,13 +74,13 @@ def map_slide(
             place,
             np.pad(codes, overhang, "edge")[2::_MAP_UM, 2::_MAP_UM],
             np.asarray(cv2.resize(shares, place[2:], interpolation=cv2.INTER_AREA)),
-            np.array([_by_compartment(codes, mask) for mask in masks]),
+            np.array([_by_compartment(codes, mask) for mask in (in_tissue, positive)]),
             np.c_[x + box.x + 0.5, y + box.y + 0.5, codes[y, x]],
         )
 
     coarse = Grid.spanning(grid.box, _MAP_UM, _MAP_UM)
     codes, shares = Raster(coarse), Raster(coarse)
-    counts, found = np.zeros((4, len(Compartment)), np.int64), []
+    counts, found = np.zeros((2, len(Compartment)), np.int64), []
     places = list(coarse.box.blocks(block_side // _MAP_UM))
     with progress(slide.path.name, len(places)) as advance:
         for block in in_threads(analyse, places):
@@ -92,9 +89,8 @@ def map_slide(
             counts += block.counts
             found.append(block.cells)
             advance()
-    cells, (areas, positives, stained, pink) = np.concatenate(found), counts
-    slide_map = SlideMap(grid, codes, shares, areas, positives, cells[np.lexsort(cells.T[:2])])
-    return slide_map, pink.sum() / max(stained.sum(), 1)
+    cells, (areas, positives) = np.concatenate(found), counts
+    return SlideMap(grid, codes, shares, areas, positives, cells[np.lexsort(cells.T[:2])])
 
 
 def _by_compartment(codes: Pixels, mask: Mask) -> list[int]:

@@ -2,13 +2,12 @@
 
 import time
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import asdict, dataclass, replace
 from functools import partial
 from pathlib import Path
 
 from steadyslide.core.errors import SettingsError, SlideError
 from steadyslide.core.files import file_digest
-from steadyslide.core.stains import WHITE
 from steadyslide.data.labels.regions import region_of_interest
 from steadyslide.data.tissue.mask import find_tissue
 from steadyslide.io.annotations.faults import one_slides_file
@@ -23,14 +22,24 @@ from steadyslide.models.bundle import Bundle
 from steadyslide.readouts import MARKERS
 from steadyslide.readouts.blocks import map_slide
 from steadyslide.readouts.compartments import Compartment
+from steadyslide.readouts.estimation import require_ihc
 from steadyslide.readouts.pages import require_own_index, write_index, write_page
 from steadyslide.readouts.pictures import draw_views
 from steadyslide.readouts.readout import Readout
 from steadyslide.readouts.result import KINDS, MeasureSettings, Result
-from steadyslide.readouts.sources import Epithelium, choose_source, find_cells, require_cell_model
+from steadyslide.readouts.sources import (
+    Epithelium,
+    basal_lines,
+    choose_source,
+    find_cells,
+    require_cell_model,
+)
+from steadyslide.readouts.stains import StainProfile
 from steadyslide.settings.readouts import CommonSettings
 
 _EXCLUDING_IN_BATCHES = 'There, outlines of the class "exclude" in an annotation are left out.'
+_BASAL_IN_BATCHES = 'There, lines of the class "basal" in an annotation mark the base.'
+_NO_GLASS = "The slide shows no glass, so its brightest colour stands in for white."
 _TOO_COARSE = "At {:.3g} µm/px the scan is too coarse for this read-out."
 
 
@@ -41,6 +50,7 @@ def measure_slides(
     epithelium: Bundle | Path | None,
     out: Path,
     exclude: Path | None = None,
+    basal: Path | None = None,
     cells: Bundle | None = None,
     settings: CommonSettings | None = None,
     scheduler: str | None = None,
@@ -65,6 +75,7 @@ def measure_slides(
         cells and require_cell_model(cells),
         choose_source(epithelium, entries, settings.labels),
         exclude and one_slides_file(exclude, "--exclude", len(entries), _EXCLUDING_IN_BATCHES),
+        basal and one_slides_file(basal, "--basal", len(entries), _BASAL_IN_BATCHES),
     )
     require_own_index(out)
     fallback = partial(fallback_mpp, mpp=mpp)
@@ -80,12 +91,13 @@ class _Measurer:
     cell_model: Bundle | None
     source: Callable[[Entry], Epithelium]
     exclude: Path | None
+    basal: Path | None
 
     def fingerprint(self, entry: Entry) -> object:
         return (
             self.marker,
             self.source(entry).fingerprint(),
-            self.exclude and file_digest(self.exclude),
+            [path and file_digest(path) for path in (self.exclude, self.basal)],
             self.cell_model and self.cell_model.digest,
             self.settings.model_dump(),
         )
@@ -98,23 +110,17 @@ class _Measurer:
             if slide.fluorescence:
                 raise SlideError(f"{slide.path} has no DAB to measure: {slide.fluorescence}")
             excluded = region_of_interest(self.exclude, slide) if self.exclude else None
+            lines = basal_lines(slide, epithelium, self.basal)
             tissue = find_tissue(slide)
             window, out_of_domain = epithelium.load(slide, tissue)
+            profile = require_ihc(slide, tissue, stains)
             cell_finder, cell_warning = find_cells(slide, tissue, self.cell_model)
-            glass = stains.glass or tissue.glass_rgb
-            stains = stains.model_copy(update={"glass": list(glass or WHITE)})
-            found, pink = map_slide(slide, tissue, window, readout, stains, excluded, cell_finder)
-            if pink > stains.max_eosin_share:
-                raise SlideError(
-                    f"{slide.path} looks like H&E, not haematoxylin and DAB: {pink:.0%} of its "
-                    f"tissue is pink. Measure the {self.marker} slide; or, if this is it, give its "
-                    "stain vectors or a higher stains.max_eosin_share in a --settings file."
-                )
-            measured = readout.measure(found, MARKERS[self.marker])
+            found = map_slide(slide, tissue, window, readout, profile, excluded, cell_finder)
+            measured = readout.measure(replace(found, basal_lines=lines), MARKERS[self.marker])
             checks = {
                 "No epithelium was found.": not found.areas[Compartment.EPITHELIUM],
                 "No DAB was found. Check that the stain worked.": not found.positives.any(),
-                "The slide shows no glass, so pure white stands in for it.": not glass,
+                _NO_GLASS: not (stains.glass or tissue.glass_rgb),
                 _TOO_COARSE.format(max(mpp)): max(mpp) > readout.max_mpp,
                 "Parts of the slide are unreadable, and were left out.": slide.unreadable,
             }
@@ -128,7 +134,7 @@ class _Measurer:
                 unreadable_regions=[box._asdict() for box in slide.unreadable],
                 slide_mpp={"x": mpp[0], "y": mpp[1]},
                 epithelium=epithelium.origin,
-                settings=self._record(glass or WHITE),
+                settings=self._record(profile),
             )
             write_geojson(folder / "measurements.geojson", measured.shapes, slide)
             for name, rows in measured.tables.items():
@@ -136,11 +142,14 @@ class _Measurer:
             write_page(folder, entry.name, result, draw_views(slide, tissue, readout, measured))
         return result.summary() | {"timings": {"total_s": round(time.perf_counter() - started, 3)}}
 
-    def _record(self, white: Sequence[float]) -> Summary:
+    def _record(self, profile: StainProfile) -> Summary:
+        estimated = asdict(profile)
         return {
-            "stains": self.settings.stains.model_dump() | {"glass": [round(v, 1) for v in white]},
+            "stains": estimated.pop("settings").model_dump(),
+            "estimated": estimated,
             self.readout.section: self.readout.model_dump(),
             "labels": self.settings.labels.model_dump(),
             "exclude": self.exclude and self.exclude.name,
+            "basal": self.basal and self.basal.name,
             "cell_model": self.cell_model and self.cell_model.identity,
         }

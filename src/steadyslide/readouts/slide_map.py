@@ -1,5 +1,6 @@
 """A whole slide's compartments and positive pixels, looked up by position in µm."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -24,6 +25,7 @@ class SlideMap:
     areas: NDArray[np.int64]  # µm², by compartment; only tissue is counted
     positives: NDArray[np.int64]  # positive µm², or cells, by compartment
     cells: Points  # rows of x, y and compartment
+    basal_lines: Sequence[BaseGeometry] = ()  # drawn along the epithelium's base, on level 0
 
     def area_mm2(self, compartment: Compartment) -> float:
         return int(self.areas[compartment]) / 1e6

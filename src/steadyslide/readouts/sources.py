@@ -6,6 +6,7 @@ from functools import partial
 from pathlib import Path
 
 import numpy as np
+from shapely.geometry.base import BaseGeometry
 
 from steadyslide.core.errors import AnnotationError, BundleError, name_some
 from steadyslide.core.files import file_digest
@@ -16,6 +17,8 @@ from steadyslide.data.labels.regions import region_labels
 from steadyslide.data.tissue.mask import Tissue
 from steadyslide.inference.segment import segment_slide
 from steadyslide.io.annotations.faults import one_slides_file, require_inside
+from steadyslide.io.annotations.reading import MASK, annotation_format, read_annotation
+from steadyslide.io.annotations.shapes import Shape
 from steadyslide.io.manifests.entry import Entry
 from steadyslide.io.results.folders import Summary, read_summary
 from steadyslide.io.results.summary import SegmentSummary
@@ -64,6 +67,20 @@ class Epithelium:
             )
         require_inside(self.source, slide, truth.outside)
         return truth.window, self.out_of_domain
+
+
+def basal_lines(slide: Slide, epithelium: Epithelium, given: Path | None) -> list[BaseGeometry]:
+    """Return every line of the given file, and the basal ones beside the epithelium's outlines."""
+    lines = _lines(given, slide) if given else []
+    if given and not lines:
+        raise AnnotationError(f"{given} holds no open line. Draw one along the basal side.")
+    if isinstance(epithelium.source, Path):
+        lines += [line for line in _lines(epithelium.source, slide) if line.marks_base]
+    return [line.geometry for line in lines]
+
+
+def _lines(path: Path, slide: Slide) -> list[Shape]:
+    return [] if annotation_format(path) == MASK else read_annotation(path, slide, warn=False).lines
 
 
 def choose_source(

@@ -11,9 +11,21 @@ from steadyslide.core.stains import WHITE, optical_density, separate
 from steadyslide.settings.readouts import StainSettings
 
 PER_DENSITY = 100  # planes count hundredths of optical density
-_STAINED = 0.08 * PER_DENSITY
 _MAX_PINK_PER_DAB = 0.4
-_EOSIN_PINK_PER_DARKNESS = 0.35
+
+
+@dataclass(frozen=True)
+class StainProfile:
+    """What holds for a whole slide."""
+
+    settings: StainSettings  # with the slide's own white as `glass`
+    nuclei: float = 0.5  # the darkness of a dark nucleus
+    dab_leak: float = 0  # the DAB that a unit of its haematoxylin unmixes into
+    shows_dab: bool = False
+    clear_ratio: float = 2  # the DAB per unit of haematoxylin that no grey or purple reaches
+
+    def is_clear(self, haematoxylin: Floats, dab: Floats, pink: Floats) -> Mask:
+        return dab - np.maximum(pink, 0) / _MAX_PINK_PER_DAB >= self.clear_ratio * haematoxylin
 
 
 @dataclass(frozen=True)
@@ -22,33 +34,40 @@ class Stains:
     haematoxylin: Pixels
     dab: Pixels
     pink: Pixels
-    min_dab_ratio: float
+    profile: StainProfile
 
     def brown(self, sigma: float) -> Floats:
-        """Return smoothed DAB, but 0 where it only leaks from a dark nucleus or from blood."""
+        """Return smoothed DAB, but 0 where it only leaks from a nucleus, from blood or from dirt.
+
+        DAB over haematoxylin is nearly grey. That counts only on a slide that shows plain DAB too.
+        """
+        if self.profile.shows_dab:
+            return self.warm(sigma, self.profile.dab_leak)
+        blue, dab, pink = (blur(one, sigma) for one in (self.haematoxylin, self.dab, self.pink))
+        is_mixed = dab >= self.profile.settings.min_dab_ratio * blue
+        return dab * (is_mixed & self.profile.is_clear(blue, dab, pink))
+
+    def warm(self, sigma: float, leak: float = 0) -> Floats:
+        """Return smoothed DAB, but 0 where a pixel is blue or pink."""
         dab = blur(self.dab, sigma)
-        dab *= dab >= self.min_dab_ratio * blur(self.haematoxylin, sigma)
+        dab *= dab >= (self.profile.settings.min_dab_ratio + leak) * blur(self.haematoxylin, sigma)
         dab *= _MAX_PINK_PER_DAB * dab >= blur(self.pink, sigma)
         return dab
 
-    @property
-    def stained(self) -> Mask:
-        return self.darkness >= _STAINED
 
-    @property
-    def like_eosin(self) -> Mask:
-        return self.pink > np.float32(_EOSIN_PINK_PER_DARKNESS) * self.darkness
-
-
-def unmix(rgb: Pixels, settings: StainSettings) -> Stains:
+def separated(rgb: Pixels, settings: StainSettings) -> list[Floats]:
+    """Return darkness, haematoxylin, DAB and pink, as optical densities."""
     density = optical_density(rgb, settings.glass or WHITE)
     haematoxylin, dab, rest = separate(density, settings.haematoxylin, settings.dab)
-    planes = density.mean(axis=0), haematoxylin, dab, -rest
-    darkness, haematoxylin8, dab8, pink = (
+    return [density.mean(axis=0), haematoxylin, dab, -rest]
+
+
+def unmix(rgb: Pixels, profile: StainProfile) -> Stains:
+    darkness, haematoxylin, dab, pink = (
         np.asarray(cv2.convertScaleAbs(np.maximum(plane, 0), alpha=PER_DENSITY), np.uint8)
-        for plane in planes
+        for plane in separated(rgb, profile.settings)
     )
-    return Stains(darkness, haematoxylin8, dab8, pink, settings.min_dab_ratio)
+    return Stains(darkness, haematoxylin, dab, pink, profile)
 
 
 def blur(plane: Pixels, sigma: float) -> Floats:

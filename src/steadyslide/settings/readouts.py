@@ -27,10 +27,10 @@ class StainSettings(Settings):
         default=0.45, ge=0, description="Least DAB per unit of haematoxylin."
     )
     max_eosin_share: float = Field(
-        default=0.15,
+        default=0.5,
         ge=0,
         le=1,
-        description="A slide with a greater share of pink tissue is refused.",
+        description="A slide is refused if more of its sampled fields show eosin.",
     )
 
     @model_validator(mode="after")

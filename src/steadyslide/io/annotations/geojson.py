@@ -15,7 +15,7 @@ from shapely.geometry.base import BaseGeometry
 from steadyslide.core.errors import name_some
 from steadyslide.core.files import drafting
 from steadyslide.core.geometry import Points
-from steadyslide.io.annotations.polygons import NO_AREA, enclosed, rounded, to_vertices
+from steadyslide.io.annotations.polygons import NO_AREA, enclosed, open_line, rounded, to_vertices
 from steadyslide.io.annotations.shapes import (
     Annotation,
     AnnotationFormat,
@@ -135,7 +135,7 @@ def _number(value: Any) -> float:
 
 
 def _geometries(geometry: Any, origin: Points) -> list[BaseGeometry]:
-    """Return a feature's area and its points, whichever it has."""
+    """Return a feature's area, points and lines, whichever it has."""
     match geometry:
         case None:
             raise ShapeError("it has no geometry")
@@ -143,7 +143,11 @@ def _geometries(geometry: Any, origin: Points) -> list[BaseGeometry]:
             return [shapely.Point((to_vertices([position]) + origin)[0])]
         case {"type": "MultiPoint", "coordinates": positions}:
             return [shapely.MultiPoint(to_vertices(positions) + origin)]
-        case {"type": "LineString" | "MultiLineString"}:
+        case {"type": "LineString", "coordinates": positions}:
+            return [open_line(to_vertices(positions) + origin)]
+        case {"type": "MultiLineString", "coordinates": list(lines)} if lines:
+            return [open_line(to_vertices(positions) + origin) for positions in lines]
+        case {"type": "MultiLineString"}:
             raise ShapeError(NO_AREA)
         case {"type": "Polygon", "coordinates": list(rings)}:
             holes = [to_vertices(ring) + origin for ring in rings[1:] if ring]
@@ -176,7 +180,9 @@ def _merged(members: list[Any], origin: Points) -> list[BaseGeometry]:
     is_area = shapely.get_dimensions(parts) == 2
     area: BaseGeometry = shapely.MultiPolygon(list(parts[is_area]))
     area = area if area.is_valid else shapely.union_all(parts[is_area])
-    return [part for part in (area, shapely.MultiPoint(list(parts[~is_area]))) if not part.is_empty]
+    is_line = shapely.get_dimensions(parts) == 1
+    points = shapely.MultiPoint(list(parts[~is_area & ~is_line]))
+    return [part for part in (area, points, *parts[is_line]) if not part.is_empty]
 
 
 def write_geojson(path: Path, shapes: Iterable[Shape], slide: Slide) -> None:

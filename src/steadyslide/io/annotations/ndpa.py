@@ -14,7 +14,7 @@ from shapely.geometry.base import BaseGeometry
 from steadyslide.core.files import drafting
 from steadyslide.core.geometry import Points
 from steadyslide.io.annotations.keyholes import keyhole_outline
-from steadyslide.io.annotations.polygons import NO_AREA, ellipse, enclosed, rounded
+from steadyslide.io.annotations.polygons import ellipse, enclosed, open_line, rounded
 from steadyslide.io.annotations.shapes import Annotation, Shape, ShapeError, refer, tidy
 from steadyslide.io.annotations.xml_stream import parse_colour, parse_vertices, records, xml_format
 from steadyslide.io.slides.slide import Slide
@@ -90,10 +90,9 @@ def _geometry(drawing: Element, frame: _Frame) -> BaseGeometry:
             raise ShapeError("a ruler or an arrow has no area")
         case _ if drawing.find("pointlist") is None:
             raise ShapeError(f"shapes of type {kind!r} are not known")
-        case _ if tidy(drawing.findtext("closed")) == "0":
-            raise ShapeError(NO_AREA)
     points = ((point.findtext("x"), point.findtext("y")) for point in drawing.iter("point"))
-    return enclosed(frame.to_level0(parse_vertices(points)))
+    joined = open_line if tidy(drawing.findtext("closed")) == "0" else enclosed
+    return joined(frame.to_level0(parse_vertices(points)))
 
 
 def write_ndpa(path: Path, shapes: Sequence[Shape], slide: Slide) -> None:

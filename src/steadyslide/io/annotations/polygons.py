@@ -9,9 +9,8 @@ from numpy.typing import NDArray
 from shapely.geometry.base import BaseGeometry
 
 from steadyslide.core.geometry import Points
+from steadyslide.io.annotations.shapes import NO_AREA as NO_AREA
 from steadyslide.io.annotations.shapes import ShapeError
-
-NO_AREA = "a line has no area"
 
 _LARGEST_COORDINATE = 1e12
 _MOST_CROSSINGS_PER_EDGE = 50
@@ -60,6 +59,12 @@ def enclosed(outline: Points, holes: Sequence[Points] = ()) -> BaseGeometry:
     if area.is_empty:
         raise ShapeError("the outline encloses no area")
     return area
+
+
+def open_line(vertices: Points) -> BaseGeometry:
+    if len(vertices) < 2:
+        raise ShapeError(NO_AREA)
+    return shapely.LineString(vertices)
 
 
 def _repaired(geometry: BaseGeometry) -> BaseGeometry:

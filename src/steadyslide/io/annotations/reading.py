@@ -5,7 +5,7 @@ from pathlib import Path
 from steadyslide.core.errors import AnnotationError
 from steadyslide.io.annotations import asap, geojson, imagescope, masks, ndpa
 from steadyslide.io.annotations.faults import naming_faults, warn_skipped
-from steadyslide.io.annotations.shapes import Annotation, AnnotationFormat
+from steadyslide.io.annotations.shapes import BASAL, Annotation, AnnotationFormat
 from steadyslide.io.slides.slide import Slide
 
 MASK = masks.FORMAT
@@ -40,7 +40,7 @@ def annotation_format(path: Path) -> AnnotationFormat:
     raise AnnotationError(f"{path} {cause if head else 'is empty. Save it again'}.")
 
 
-def read_annotation(path: Path, slide: Slide | None) -> Annotation:
+def read_annotation(path: Path, slide: Slide | None, warn: bool = True) -> Annotation:
     """Read a file of outlines and points, and warn once for each reason to skip a shape."""
     annotation = Annotation(path, slide, annotation_format(path))
     if annotation.format != MASK and path.stat().st_size > MAX_OUTLINE_BYTES:
@@ -50,5 +50,5 @@ def read_annotation(path: Path, slide: Slide | None) -> Annotation:
         )
     with naming_faults(path):
         annotation.format.read(annotation)
-    warn_skipped(path, annotation.skipped)
+    warn_skipped(path, [one for one in annotation.skipped if warn and one.reason != BASAL])
     return annotation

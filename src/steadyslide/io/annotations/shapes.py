@@ -7,11 +7,15 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import NamedTuple
 
-from shapely import MultiPolygon, Polygon
+from shapely import LineString, MultiPolygon, Polygon
 from shapely.geometry.base import BaseGeometry
 
 from steadyslide.io.slides.slide import Slide
 
+NO_AREA = "a line has no area"
+BASAL = "it marks the basal side for `measure`"
+
+_BASAL_NAMES = "basal", "base", "basal side", "basal layer", "basement membrane"
 _LONGEST_NAME_SHOWN = 80
 
 
@@ -34,6 +38,10 @@ class Shape:
     @property
     def is_detected_outline(self) -> bool:
         return self.is_detection and isinstance(self.geometry, Polygon | MultiPolygon)
+
+    @property
+    def marks_base(self) -> bool:
+        return any(name and name.casefold() in _BASAL_NAMES for name in (self.name, *self.aliases))
 
 
 class Skipped(NamedTuple):
@@ -61,6 +69,7 @@ class Annotation:
     format: AnnotationFormat
     shapes: list[Shape] = field(default_factory=list)
     skipped: list[Skipped] = field(default_factory=list)
+    lines: list[Shape] = field(default_factory=list)  # skipped as labels; `measure` uses them
     in_pixels: bool = True  # which NDPA is only on its slide
 
     @contextmanager
@@ -68,6 +77,9 @@ class Annotation:
         """Note a useless shape and go on. Name a damaged one: without it, truth would be wrong."""
         try:
             yield
+            while self.shapes and type(self.shapes[-1].geometry) is LineString:
+                self.lines.append(line := self.shapes.pop())
+                self.skipped.append(Skipped(reference, BASAL if line.marks_base else NO_AREA))
         except ShapeError as error:
             self.skipped.append(Skipped(reference, str(error)))
         except (ValueError, TypeError, OverflowError) as error:

@@ -42,7 +42,7 @@ class CellDensity(Readout):
     opacity = 0
 
     min_dab: float = Field(0.12, gt=0, le=2, description="The mean density over a stained cell.")
-    min_contrast: float = Field(0.11, ge=0, description="A cell's density above its surroundings.")
+    min_contrast: float = Field(0.11, ge=0, description="A cell's DAB above its background.")
     band_um: float = Field(100, gt=0, le=1000, description="The width of the stromal band.")
 
     @property
@@ -50,7 +50,9 @@ class CellDensity(Readout):
         return Microns(self.band_um)
 
     def detect(self, stains: Stains, compartments: Pixels) -> Mask:
-        return detect_cells(stains, self.min_dab, self.min_contrast)
+        return detect_cells(
+            stains, compartments != Compartment.EXCLUDED, self.min_dab, self.min_contrast
+        )
 
     def measure(self, slide: SlideMap, marker: str) -> Measurement:
         figures, regions, cells = CellFigures(cells={}, cells_per_mm2={}, area_mm2={}), [], []

@@ -1,55 +1,84 @@
-"""Stained lymphocytes as points, in a block at 1 µm/px."""
+"""Stained lymphocytes as points, in a block at 1 µm/px.
+
+A scanner scales all densities, so a cell is judged by ratios: to its surroundings, and to the
+slide's nuclei.
+"""
+
+from typing import NamedTuple
 
 import cv2
 import numpy as np
 
-from steadyslide.core.geometry import Mask, Pixels
+from steadyslide.core.geometry import Floats, Mask, Pixels
 from steadyslide.core.morphology import disc, local_max, peaks, square
 from steadyslide.readouts.stains import PER_DENSITY, Stains, blur
 
 _SPACING = 3
-_CORE, _CELL = 1.7, 2.2  # sigmas: one that still parts touching cells, one that spans a cell
-_NEIGHBOURHOOD = 41
+_FINE, _CELL = 1.5, 2.2  # sigmas: one that only steadies a value, one that spans a cell
+_NEIGHBOURHOOD = 61
 _MIN_PEAK = 0.03
-_MIN_SOLIDITY = 0.78
-_MIN_RELATIVE_CONTRAST = 0.45
-_MIN_SHARE_OF_STRONGEST = 0.4
-_MIN_OVER_BACKGROUND = 2.75
-_STRONG_DAB, _STRONG_CONTRAST = 0.45 * PER_DENSITY, 0.2 * PER_DENSITY
+_CELL_PER_NUCLEUS = 2.5  # the darkness of a well stained cell, where none is near
+_CLEAN_BACKGROUND = 3.5  # a cell with this many times the DAB around it counts however faint
 _ROOTS = np.round(np.sqrt(255 * np.arange(256))).astype(np.uint8)
 
 
-def detect_cells(stains: Stains, min_dab: float, min_contrast: float) -> Mask:
-    """Mark the centre of each brown, solid, cell-sized body that stands out from its background."""
-    dab = stains.brown(_CELL)
+class Ratios(NamedTuple):
+    strength: float  # its DAB above the background, over the darkness of a well stained cell
+    solidity: float  # the share of its darkness that is too wide to be a granule or a fibre
+    enrichment: float  # its DAB over that of its neighbourhood
+    compactness: float  # the share of its darkness that a wider blur takes away
+    contrast: float  # the share of its darkness that is above the palest spot nearby
+
+
+MINIMA = Ratios(0.348, 0.752, 1.444, 0.078, 0.441)  # fitted by benchmarks/readouts_cells.py
+
+
+def detect_cells(stains: Stains, wanted: Mask, min_dab: float, min_contrast: float) -> Mask:
+    """Mark the centre of each brown, solid, cell-sized body that stands out."""
+    centres, ratios = find_candidates(stains, wanted, min_dab, min_contrast)
+    centres[np.nonzero(centres)] = (ratios >= MINIMA).all(axis=1)
+    return centres
+
+
+def find_candidates(
+    stains: Stains, wanted: Mask, min_dab: float, min_contrast: float
+) -> tuple[Mask, Floats]:
+    """Return the centres of brown bodies, and a row of `Ratios` for each."""
+    dab = stains.warm(_CELL)
     is_brown = dab >= min_dab * PER_DENSITY
     if not is_brown.any():
-        return is_brown
+        return is_brown, np.empty((0, len(MINIMA)), np.float32)
     darkness = _with_rings_filled(stains.darkness)
+    # In darkness alone, a blue nucleus that overlaps a cell would be a second peak.
+    bodies = _with_rings_filled(np.minimum(stains.darkness, stains.dab))
     # The root keeps a very dark cell from swallowing a paler neighbour.
-    roots = np.asarray(cv2.LUT(darkness, _ROOTS), np.uint8)
-    core = blur(roots, _CORE)
-    blobs = core - blur(roots, 1.6 * _CORE)
-    centres = peaks(blobs, is_brown & (blobs > _MIN_PEAK * core), _SPACING)
+    roots = np.asarray(cv2.LUT(bodies, _ROOTS), np.uint8)
+    small, medium, large = (blur(roots, sigma) for sigma in (1.8, 2.9, 4.6))
+    # At the finer scale a large cell peaks all around its rim; at the coarser, touching ones merge.
+    fine, coarse = small - medium, medium - large
+    blobs = np.maximum(fine, np.minimum(0.7 * coarse, 1.6 * fine)) * wanted
+    centres = peaks(blobs, is_brown & (blobs > _MIN_PEAK * small), _SPACING)
 
     at = np.nonzero(centres)
+    excess = blur(stains.dab, _FINE)[at] - blur(_opened(stains.dab, 13), 2)[at]
+    darkest = local_max(blur(stains.darkness, _FINE).astype(np.uint8), _NEIGHBOURHOOD // 2)[at]
+    reference = np.maximum(darkest, _CELL_PER_NUCLEUS * PER_DENSITY * stains.profile.nuclei)
+    around = cv2.blur(stains.dab, (_NEIGHBOURHOOD, _NEIGHBOURHOOD))[at] + 0.5
     smooth = blur(darkness, _CELL)
-    whole = smooth[at]
-    # Granules and fibres are too thin to survive an opening.
-    solid = blur(np.asarray(cv2.morphologyEx(darkness, cv2.MORPH_OPEN, disc(5))), 1.5)[at]
-    ground = blur(np.asarray(cv2.erode(smooth.astype(np.uint8), square(17))), 4)[at]
-    strongest = local_max(dab.astype(np.uint8), _NEIGHBOURHOOD // 2)[at]
-    background = cv2.blur(stains.dab, (_NEIGHBOURHOOD, _NEIGHBOURHOOD))[at]
-    is_strong = (dab[at] >= _STRONG_DAB) & (solid - ground >= _STRONG_CONTRAST)
-    centres[at] = (
-        (solid - ground >= min_contrast * PER_DENSITY)
-        & (solid >= _MIN_SOLIDITY * whole)
-        & (whole - ground >= _MIN_RELATIVE_CONTRAST * whole)
-        & (dab[at] >= _MIN_SHARE_OF_STRONGEST * strongest)
-        # Where the ground is brown too, a faint body is more often debris than a cell.
-        & (is_strong | (dab[at] >= _MIN_OVER_BACKGROUND * background))
-    )
-    return centres
+    palest = blur(np.asarray(cv2.erode(smooth.astype(np.uint8), square(17))), 4)[at]
+    strength = np.where(dab[at] >= _CLEAN_BACKGROUND * around, 1, excess / reference)
+    ratios = [
+        strength * (excess >= min_contrast * PER_DENSITY),
+        blur(_opened(darkness, 5), _FINE)[at] / smooth[at],
+        dab[at] / around,
+        1 - blur(darkness, 4)[at] / smooth[at],
+        1 - palest / smooth[at],
+    ]
+    return centres, np.column_stack(ratios)
+
+
+def _opened(plane: Pixels, diameter: int) -> Pixels:
+    return np.asarray(cv2.morphologyEx(plane, cv2.MORPH_OPEN, disc(diameter)), np.uint8)
 
 
 def _with_rings_filled(darkness: Pixels) -> Pixels:

@@ -11,6 +11,7 @@ from steadyslide.core.geometry import Mask, Pixels
 from steadyslide.io.annotations.shapes import Shape
 from steadyslide.readouts.compartments import Compartment
 from steadyslide.readouts.height.columns import LEVELS, Run, Values, measure_columns
+from steadyslide.readouts.height.sides import BasalLines
 from steadyslide.readouts.height.stretches import THIRDS, Stretch, divide
 from steadyslide.readouts.readout import Figures, Measurement, Readout
 from steadyslide.readouts.slide_map import SlideMap
@@ -67,8 +68,11 @@ class StainedHeight(Readout):
     def measure(self, slide: SlideMap, marker: str) -> Measurement:
         runs: list[Run] = []
         stretches: list[Stretch] = []
-        for outline in slide.outlines(Compartment.EPITHELIUM):
-            own, unclear = measure_columns(outline, slide, self.max_thickness_um, self._heights)
+        lines = BasalLines(slide, outlines := slide.outlines(Compartment.EPITHELIUM))
+        for outline in outlines:
+            own, unclear = measure_columns(
+                outline, slide, lines, self.max_thickness_um, self._heights
+            )
             runs += own
             stretches += divide(outline, own, unclear)
         lengths, shapes = dict.fromkeys(THIRDS, 0.0), []
@@ -83,11 +87,12 @@ class StainedHeight(Readout):
             length_mm_by_third={third: round(length, 4) for third, length in lengths.items()},
             area_mm2={"epithelium": slide.area_mm2(Compartment.EPITHELIUM)},
         )
-        warnings = []
+        warnings = ["Most of the basal lines lie far from any epithelium."] if lines.strays else []
         if lengths["not_measurable"] > _MAX_UNMEASURED_SHARE * (total := sum(lengths.values())):
             warnings.append(
                 f"In {lengths['not_measurable'] / total:.0%} of the epithelium's length, "
-                "base and surface can't be told apart."
+                "base and surface can't be told apart. On a detached strip, "
+                "mark the basal side with a line."
             )
         if not runs:
             return Measurement(figures, shapes, warnings=warnings)

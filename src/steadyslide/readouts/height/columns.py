@@ -37,14 +37,20 @@ class Run:
 
 
 def measure_columns(
-    region: Polygon, slide: SlideMap, max_thickness_um: float, stained_heights: HeightRule
+    region: Polygon,
+    slide: SlideMap,
+    lines: sides.BasalLines,
+    max_thickness_um: float,
+    stained_heights: HeightRule,
 ) -> tuple[list[Run], list[Points]]:
     """Return the runs of a region, and the points of its mid-line that can't be measured."""
     corners = np.reshape(region.bounds, (2, 2)) + sides.GLASS_REACH_UM * np.array([[-1], [1]])
-    if Compartment.GLASS not in window_around(slide.compartments, corners)[0]:
+    if not (
+        slide.basal_lines or Compartment.GLASS in window_around(slide.compartments, corners)[0]
+    ):
         return [], []
     region = sides.without_small_holes(region)
-    base, surface = sides.find_sides(region, slide, max_thickness_um)
+    base, surface = sides.find_sides(region, slide, lines, max_thickness_um)
     if min(len(base), len(surface)) < _MIN_COLUMNS:
         return [], []
     trees = scipy.spatial.KDTree(base), scipy.spatial.KDTree(surface)
