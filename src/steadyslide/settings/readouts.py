@@ -20,7 +20,7 @@ class StainSettings(Settings):
     dab: Vector = DAB_DENSITY
     glass: Colour | None = None
     min_dab_ratio: NonNegativeFloat = 0.45
-    max_eosin_share: Share = 0.15
+    max_eosin_share: Share = 0.5
 
     def model_post_init(self, _: object) -> None:
         lengths = np.linalg.norm(self.haematoxylin) * np.linalg.norm(self.dab)

@@ -26,6 +26,7 @@ from steadyslide.io.annotations.polygons import (
     are_believable,
     enclosed,
     inscribed_ellipse,
+    open_line,
     rounded,
     to_vertices,
 )
@@ -160,7 +161,7 @@ def _with_polygons(geometries: list[Any], origin: Points) -> list[Any]:
 
 
 def _geometries(geometry: Any, origin: Points) -> list[BaseGeometry]:
-    """Return a feature's area and its points, whichever it has."""
+    """Return a feature's area, points and lines, whichever it has."""
     match geometry:
         case shapely.Polygon():
             return [geometry]
@@ -172,7 +173,11 @@ def _geometries(geometry: Any, origin: Points) -> list[BaseGeometry]:
             return [shapely.Point((to_vertices([position]) + origin)[0])]
         case {"type": "MultiPoint", "coordinates": positions}:
             return [shapely.MultiPoint(to_vertices(positions) + origin)]
-        case {"type": "LineString" | "MultiLineString"}:
+        case {"type": "LineString", "coordinates": positions}:
+            return [open_line(to_vertices(positions) + origin)]
+        case {"type": "MultiLineString", "coordinates": list(lines)} if lines:
+            return [open_line(to_vertices(positions) + origin) for positions in lines]
+        case {"type": "MultiLineString"}:
             raise ShapeError(NO_AREA)
         case {"type": "Polygon", "coordinates": list(rings)}:
             holes = [to_vertices(ring) + origin for ring in rings[1:] if ring]
@@ -205,7 +210,9 @@ def _merged(members: list[Any], origin: Points) -> list[BaseGeometry]:
     is_area = shapely.get_dimensions(parts) == 2
     area: BaseGeometry = shapely.MultiPolygon(list(parts[is_area]))
     area = area if area.is_valid else shapely.union_all(parts[is_area])
-    return [part for part in (area, shapely.MultiPoint(list(parts[~is_area]))) if not part.is_empty]
+    is_line = shapely.get_dimensions(parts) == 1
+    points = shapely.MultiPoint(list(parts[~is_area & ~is_line]))
+    return [part for part in (area, points, *parts[is_line]) if not part.is_empty]
 
 
 def write_geojson(path: Path, shapes: Iterable[Shape], slide: Slide) -> None:
