@@ -64,6 +64,7 @@ stages:
         - tiles
         - reports/checks.json
         - src/steadyslide/pipeline/stages/train.py
+        - src/steadyslide/pipeline/starting.py
         - src/steadyslide/pipeline/trainer.py
         - src/steadyslide/pipeline/weights.py
         - src/steadyslide/training
@@ -90,6 +91,7 @@ stages:
       deps:
         - data
         - splits
+        - tiles/pairs.json
         - models/trained/${key}
         - src/steadyslide/pipeline/stages/evaluate.py
         - src/steadyslide/report/figures.py
@@ -141,6 +143,7 @@ stages:
       - tiles
       - reports/checks.json
       - src/steadyslide/pipeline/stages/search.py
+      - src/steadyslide/pipeline/starting.py
       - src/steadyslide/pipeline/trainer.py
       - src/steadyslide/pipeline/weights.py
       - src/steadyslide/training
@@ -207,7 +210,7 @@ stages:
       - src/steadyslide/io
       - src/steadyslide/settings
       - src/steadyslide/core
-    params: [evaluate]
+    params: [evaluate, gate]
     outs:
       - reports/index.html
 
