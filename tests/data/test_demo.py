@@ -42,7 +42,11 @@ def test_ndpi_opens_in_openslide_with_its_scale_offsets_and_pixels(tmp_path):
 def test_manifest_keeps_patients_apart_and_calls_everything_synthetic(demo):
     with (demo / "manifest.csv").open() as file:
         rows = list(csv.DictReader(file))
+    rescans = [row for row in rows if not row["annotation"]]
+    assert [(row["section"], row["domain"]) for row in rescans] == [("p16", "synthetic-rescan")] * 5
+    assert {row["split"] for row in rescans} == {"train", "val", "test"}
     assert len({(row["patient"], row["split"]) for row in rows}) == 12
+    rows = [row for row in rows if row not in rescans]
     assert len({row["patient"] for row in rows}) == 12
     assert {row["domain"] for row in rows if row["split"] != "test"} == {"synthetic-p16"}
     assert len({row["domain"] for row in rows if row["split"] == "test"}) == 5

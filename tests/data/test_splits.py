@@ -120,3 +120,29 @@ def test_a_given_split_takes_the_patients_new_slides_with_it_even_unlabelled_one
 def test_slides_without_a_patient_are_warned_of(caplog):
     assert assign([entry("a.svs", None)], SplitSettings(), {})[0].patient == "a.svs"
     assert "a.svs, have no patient" in caplog.text
+
+
+def rescans(sections, *domains):
+    return [
+        entry(f"{domain}-{n}", f"{domains[0]}{n}", label=None, section="1", domain=domain)
+        for n in range(sections)
+        for domain in domains
+    ]
+
+
+def test_sections_are_split_evenly_for_each_set_of_scanners_and_other_unlabelled_slides_train():
+    lone = [entry(f"lone-{n}", f"lone{n}", label=None) for n in range(5)]
+    found = splits(cohort(10) + rescans(4, "a", "b") + rescans(10, "c", "d", "e") + lone)
+    counts = {d: Counter(s for n, s in found.items() if n.startswith(f"{d}-")) for d in "abce"}
+    assert counts["a"] == counts["b"] == {"train": 2, "val": 1, "test": 1}
+    assert counts["c"] == counts["e"] == {"train": 6, "val": 2, "test": 2}
+    assert all(found[f"a-{n}"] == found[f"b-{n}"] for n in range(4))
+    assert {found[one.name] for one in lone} == {"train"}
+    assert splits(cohort(10)).items() <= found.items()
+
+
+def test_with_folds_each_section_tests_once():
+    assigned = assign(cohort(12) + rescans(8, "a", "b"), SplitSettings(), {}, 4)
+    own = [one.splits for one in assigned if one.domain == "b"]
+    assert [one.count("test") for one in own] == [1] * 8
+    assert [fold.count("test") for fold in zip(*own, strict=True)] == [2] * 4

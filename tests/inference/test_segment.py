@@ -5,7 +5,7 @@ from scipy.ndimage import gaussian_filter
 
 from steadyslide.core.geometry import Resolution
 from steadyslide.data.tissue.mask import find_tissue
-from steadyslide.inference.out_of_domain import profile, sample_windows, validated_ranges
+from steadyslide.inference.out_of_domain import profile, validated_ranges
 from steadyslide.inference.segment import segment_slide
 from steadyslide.io.slides.slide import open_slide
 from steadyslide.models.card import Background, PostProcessing
@@ -81,7 +81,7 @@ def validated_on_nki(shared):
     for path in sorted((shared / "data/epithelium/images").glob("nki*"))[::6]:
         with open_slide(path, 0.5) as slide:
             predictor = Predictor(slide, find_tissue(slide), bundle, slide.grid(1.0))
-            profiles.append(profile(slide, sample_windows(predictor)))
+            profiles.append(profile(predictor))
     return bundle.with_card(validated_ranges=validated_ranges(profiles))
 
 
@@ -111,4 +111,4 @@ def test_the_warning_is_raised_when_a_mild_change_flips_the_prediction(tmp_path)
     image = scene()[0]
     assert segmented(saved(tmp_path, image), purple_finder()).out_of_domain is None
     image[32:-32, 32:-32, 0] = 166  # just on the target's side of 170
-    assert "flips" in segmented(saved(tmp_path, image), purple_finder()).out_of_domain
+    assert "not steady" in segmented(saved(tmp_path, image), purple_finder()).out_of_domain

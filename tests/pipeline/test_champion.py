@@ -40,17 +40,19 @@ def hashes(challenge, *names):
 
 
 def test_a_bundle_records_the_slides_that_trained_or_tuned_it_and_no_other(challenge):
-    seen = set(challenge.candidate.card.seen_slides)
+    seen = set(challenge.candidate.card.seen_slides.hashes)
     assert seen >= set(hashes(challenge, "_0", "_10"))
     assert seen.isdisjoint(hashes(challenge, "_11", "_12"))
 
 
 def test_only_patients_whom_the_champion_never_saw_are_compared(challenge):
-    some = verdict(challenge, seen_slides=hashes(challenge, "11_p16"))
+    some = verdict(challenge, seen_slides=SeenSlides(trained=hashes(challenge, "11_p16"), tuned=[]))
     assert some.passed
     assert "2 of 4 test slides are new to both" in some.markdown()
     assert "(+0.0000)" in some.markdown()
-    none = verdict(challenge, seen_slides=hashes(challenge, "11_p16", "12_p16"))
+    none = verdict(
+        challenge, seen_slides=SeenSlides(trained=hashes(challenge, "11_p16", "12_p16"), tuned=[])
+    )
     assert not none.passed
     assert "Add slides of new patients" in none.markdown()
     assert verdict(challenge, seen_slides=None).headline.endswith("the comparison is unchecked")

@@ -69,7 +69,7 @@ def test_the_papers_epithelium_layout_passes_the_checks_as_it_is(tmp_path):
         Image.fromarray(image).save(tmp_path / f"epi/{number}_00004.tif")
         Image.fromarray(ring).save(tmp_path / f"epi/masks/{number}_00004_mask.png")
     said = []
-    init(tmp_path / "p", "epithelium", tmp_path / "epi", False, said.append, mpp=1)
+    init(tmp_path / "p", "epithelium", [tmp_path / "epi"], False, said.append, mpp=1)
     assert "the masks have two values" in " ".join(said)
     project = Project(tmp_path / "p")
     assert (project.params.gate.floors, project.params.evaluate.stress_domains) == (
@@ -105,7 +105,7 @@ def test_a_failed_init_leaves_nothing_behind(tmp_path, target, manifest, message
         (tmp_path / name).write_text(manifest)
     before = set(tmp_path.rglob("*"))
     with pytest.raises(SteadyslideError, match=message):
-        init(tmp_path / target, "cervix", tmp_path / "lab", False, print)
+        init(tmp_path / target, "cervix", [tmp_path / "lab"], False, print)
     assert set(tmp_path.rglob("*")) == before
 
 
@@ -114,7 +114,7 @@ def test_the_stages_read_the_copy_of_a_folder_whose_manifest_has_absolute_paths(
     source = tmp_path / "lab" / "data"
     project_of(tmp_path / "lab", [row | {"slide": source / row["slide"]} for row in rows])
     said = []
-    init(tmp_path / "p", "cervix", source, False, said.append)
+    init(tmp_path / "p", "cervix", [source], False, said.append)
     assert "3 paths now lead to the copies" in said[-1]
     project = Project(tmp_path / "p")
     tissue(9).save(project.data / "0.png")

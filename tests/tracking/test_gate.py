@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from steadyslide.evaluation.results import DomainResult, domain_results
+from steadyslide.evaluation.results import Agreement, DomainResult, domain_results
 from steadyslide.evaluation.scores import Case, Estimate, Scores, SlideScore
 from steadyslide.settings.evaluation import GateSettings
 from steadyslide.tasks.scoring import Tally
@@ -10,6 +10,7 @@ from steadyslide.tracking.gate import (
     check_collapses,
     check_drops,
     check_floors,
+    check_rescans,
     check_results,
 )
 from steadyslide.tracking.verdict import Finding, Verdict
@@ -137,3 +138,18 @@ def test_a_drop_beyond_the_tolerance_fails(theirs, passed):
 def test_a_domains_name_stays_text_in_markdown():
     markdown = Verdict("m", [Finding("AUC in a|<img>\nb", False, "")]).markdown()
     assert r"| AUC in a\|\<img\> b | FAIL |" in markdown
+
+
+@pytest.mark.parametrize(
+    ("rules", "passed"),
+    [
+        ({}, [True, True, False, True]),
+        ({"blocks": "doubtful"}, [True, False, False, False]),
+        ({"domains": ["steady", "absent"]}, [True, False]),
+    ],
+)
+def test_only_rescans_that_fail_block_by_default(rules, passed):
+    fields = dict.fromkeys(Agreement.model_fields) | {"references": ["old"], "sections": 1}
+    dice = {"steady": 0.97, "unsure": 0.9, "broken": 0.5, "empty": None}
+    found = {name: Agreement(**fields | {"dice": value}) for name, value in dice.items()}
+    assert [one.passed for one in check_rescans(GateSettings(rescans=rules), found)] == passed

@@ -34,8 +34,7 @@ _EXAMPLES_PER_DOMAIN = 2
 
 class Example(NamedTuple):
     error: float  # the share of its tissue that is wrong, or in doubt
-    slide: str
-    domain: str
+    entry: Entry
     pictures: dict[str, Pixels]
 
 
@@ -113,7 +112,7 @@ class Evidence:
     def _consider(self, entry: Entry, error: float, draw: Callable[[], dict[str, Pixels]]) -> None:
         kept = self.examples[str(entry.domain)]
         if len(kept) < _EXAMPLES_PER_DOMAIN or error > kept[-1].error:
-            kept.append(Example(error, entry.name, str(entry.domain), draw()))
+            kept.append(Example(error, entry, draw()))
             kept.sort(key=lambda example: -example.error)
             del kept[_EXAMPLES_PER_DOMAIN:]
 

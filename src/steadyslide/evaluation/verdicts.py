@@ -63,7 +63,8 @@ def by_warnings(warned_share: float, bounds: Bounds) -> Verdict:
     word: Word = "doubtful" if warned_share > bounds.warned_share else "unknown"
     return Verdict(
         word,
-        f"It has no labels or rescans to go by; {warned_share:.0%} of its slides got a warning.",
+        f"It has no labels, and no reference to compare with; {warned_share:.0%} of its slides "
+        "got a warning.",
     )
 
 

@@ -52,13 +52,16 @@ class Trust:
         return " ".join(filter(None, clauses))
 
     def worst(self) -> list[Example]:
-        """One of each domain comes before the second of any."""
+        """Failing domains come first, then one slide of each, and a piece of glass only once."""
         ranked = [
-            (WORST_FIRST.index(self.domains[domain].verdict) > 1, place, -example.error, example)
+            (WORST_FIRST.index(self.domains[domain].verdict), place, -example.error, example)
             for domain, examples in self.examples.items()
             for place, example in enumerate(examples)
         ]
-        return [row[-1] for row in sorted(ranked, key=lambda row: row[:-1])[:_MOST_EXAMPLES]]
+        shown: dict[object, Example] = {}
+        for *_, example in sorted(ranked, key=lambda row: row[:-1]):
+            shown.setdefault(example.entry.glass, example)
+        return list(shown.values())[:_MOST_EXAMPLES]
 
     def next_steps(self) -> Iterator[str]:
         weak = {

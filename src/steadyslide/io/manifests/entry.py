@@ -45,6 +45,11 @@ class Entry:
     def patient_key(self) -> str:
         return self.patient_name.casefold()
 
+    @property
+    def glass(self) -> object:
+        """What the scans of one piece of glass share."""
+        return (self.patient_key, name_key(self.section)) if self.section else self.slide
+
 
 def by_section(entries: Sequence[Entry], references: Sequence[str] = ()) -> list[list[Entry]]:
     """Group the scans of each piece of glass, with its reference first; other rows stand alone.
@@ -53,8 +58,7 @@ def by_section(entries: Sequence[Entry], references: Sequence[str] = ()) -> list
     """
     sections = defaultdict[object, list[Entry]](list)
     for entry in entries:
-        glass = entry.section and (entry.patient_key, name_key(entry.section))
-        sections[glass or entry.slide].append(entry)
+        sections[entry.glass].append(entry)
     ranks = {name_key(domain): rank for rank, domain in enumerate(references)}
     return [
         sorted(scans, key=lambda scan: ranks.get(name_key(scan.domain or ""), len(ranks)))
