@@ -7,7 +7,7 @@ import pytest
 from steadyslide.data.tiles.cohort import read_listing
 from steadyslide.evaluation.results import ModelResult
 from steadyslide.models.bundle import load_bundle
-from steadyslide.models.card import Calibration, short_hashes
+from steadyslide.models.card import Calibration, SeenSlides, short_hashes
 from steadyslide.pipeline.champion import Challenge
 from steadyslide.pipeline.project import METRICS, Project
 from steadyslide.pipeline.scores import read_scores

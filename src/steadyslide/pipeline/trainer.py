@@ -5,6 +5,7 @@ import os
 from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from importlib import import_module
 from pathlib import Path
 from typing import Any
@@ -13,7 +14,7 @@ from steadyslide.core.errors import CheckError
 from steadyslide.core.files import code_digest, digest, file_digest
 from steadyslide.data.patches.layout import Layout
 from steadyslide.data.tiles.cohort import LISTING, TiledSlide, read_listing
-from steadyslide.data.tiles.pairs import FIELDS, read_pairs
+from steadyslide.data.tiles.pairs import FIELDS, Pair, read_pairs
 from steadyslide.data.tiles.shards import TileStore
 from steadyslide.models.bundle import Bundle
 from steadyslide.pipeline.project import Project
@@ -43,6 +44,15 @@ class Trainer:
     def slides_of(self, split: str) -> list[TiledSlide]:
         return [slide for slide in self.slides if slide.splits[self.fold] == split]
 
+    def _tiled(self, split: str) -> list[TiledSlide]:
+        """Unlabelled rescans train as pairs, and not as tiles too."""
+        paired = {name for pair in self._pairs for name in (pair.reference, pair.rescan)}
+        return [one for one in self.slides_of(split) if one.has_labels or one.name not in paired]
+
+    @cached_property
+    def _pairs(self) -> list[Pair]:
+        return read_pairs(self.project.tiles)
+
     def layout(self, settings: TrainSettings) -> Layout:
         params = self.project.params
         return self.project.task.layout(params.tile, settings, len(params.labels.targets))
@@ -60,7 +70,7 @@ class Trainer:
         project, params = self.project, self.project.params
         weights = None if start else start_weights(project, settings)
         slide_weights, sections = self._slide_weights(settings), self._sections()
-        shards = [[slide.shard for slide in self.slides_of(split)] for split in ("train", "val")]
+        shards = [[slide.shard for slide in self._tiled(split)] for split in ("train", "val")]
         logged = run.model_dump(exclude={"train", "post_processing", "control"}) | {
             "kind": run.kind,
             "seed": seed,
@@ -111,14 +121,14 @@ class Trainer:
     def _sections(self) -> list[list[str]]:
         """Return the shards of each training section's pairs."""
         names, sections = {slide.name for slide in self.slides_of("train")}, defaultdict(list)
-        for pair in read_pairs(self.project.tiles):
+        for pair in self._pairs:
             if pair.reference in names:
                 sections[pair.reference].append(pair.shard)
         return list(sections.values())
 
     def _slide_weights(self, settings: TrainSettings) -> list[float]:
         """Return how often each training slide is drawn from, by its row in the manifest."""
-        slides = self.slides_of("train")
+        slides = self._tiled("train")
         weights = [1.0] * len(slides)
         for column, by_value in settings.slide_weights.items():
             entries = self.project.entries(self.fold)

@@ -50,6 +50,9 @@ class TrainSettings(Settings):
     rounds: PositiveInt = 1
     alpha_warmup: Share = 0.3
     unlabelled_share: Share = 0.25
+    pair_share: Share = 0.25
+    pair_weight: NonNegativeFloat = 8
+    recoloured_share: Share = 0.3
     validation_tiles: PositiveInt | None = 2048
     precision: Literal["float32", "mixed_bfloat16", "mixed_float16"] = "float32"
 

@@ -82,7 +82,11 @@ def _uses(params: Params, task: Task, trainings: Collection[TrainSettings]) -> I
     for name, keys in OPTIMIZER_SETTINGS.items():
         yield _Use(f"optimizer {name}", any(train.optimizer == name for train in trainings), keys)
     has_alpha = any(run.alpha for run in params.runs.values())
-    yield _Use("a run with alpha", has_alpha, {"train.alpha_warmup", "train.unlabelled_share"})
+    yield _Use(
+        "a run with alpha",
+        has_alpha,
+        {"train.alpha_warmup", "train.unlabelled_share", "train.pair_share", "train.pair_weight"},
+    )
     is_thesis = params.tile.background.rule == "thesis"
     yield _Use("rule thesis", is_thesis, {"background.max_mode_share", "background.min_edge"})
     by_sensitivity = params.evaluate.threshold == "sensitivity"

@@ -20,6 +20,7 @@ Draws = dict[str, NDArray[Any]]
 THESIS_MPP = 0.2276
 _PATCH_CELLS = 4
 _MAX_BLUR_UM = 2.2
+_MAX_SHARPEN, _SHARPEN_PX = 1.5, 0.8
 
 
 @dataclass(frozen=True)
@@ -46,6 +47,7 @@ class Distorter:
     run: RunSettings
     mpp: float
     size: int
+    shifts: bool = False  # by a pixel, where an output value stands for several
 
     def draw(self, rng: np.random.Generator, count: int) -> Draws:
         """Return the parameters for `count` images; a property that is off has none."""
@@ -81,7 +83,7 @@ class Distorter:
         if "brightness" in draws:
             image = ops.clip(image * draws["brightness"], 0, 255)
         if "sigma" in draws:
-            image = self._blur(image, draws["sigma"], draws["radius"])
+            image = self._filter(image, self._kernels(draws))
         if "noise_rows" in draws:
             image = image + ops.sin(draws["noise_rows"] * draws["noise_columns"]) * draws["noise"]
         if "where" in draws:
@@ -123,7 +125,12 @@ class Distorter:
             },
             "contrast": {"gamma": np.exp(tone)},
             "brightness": {"brightness": rng.uniform(0.85, 1.1, (count, 1, 1, 1))},
-            "blur": {"sigma": sigma, "radius": np.ceil(3 * sigma)},
+            "blur": {
+                "sigma": sigma,
+                "radius": np.ceil(3 * sigma) + 2,
+                "sharpen": rng.uniform(0, _MAX_SHARPEN, (count, 1, 1)) * sometimes(0.4, 3),
+                "offset": rng.integers(-1, 2, (count, 1, 1)) * self.shifts,
+            },
             # The sine of a large outer product is white noise, at a fraction of the draws.
             "noise": {
                 "noise": rng.uniform(0, 8, (count, 1, 1, 1)),
@@ -135,13 +142,25 @@ class Distorter:
     def _smooth(self, cells: Tensor) -> Tensor:
         return ops.image.resize(cells, (self.size, self.size), "bilinear")
 
-    def _blur(self, image: Tensor, sigma: Tensor, radius: Tensor) -> Tensor:
-        """Blur each image by its own kernel, as two products with a banded matrix."""
+    def _kernels(self, draws: dict[str, Tensor]) -> Tensor:
+        """Return a banded matrix for each image, which filters one of its axes."""
         steps = np.arange(self.size, dtype=np.float32)
-        distance = np.abs(steps[:, None] - steps)
-        band = ops.exp(ops.maximum(-0.5 * ops.square(distance / ops.maximum(sigma, 1e-3)), -30))
-        band = ops.where(ops.less_equal(distance, radius), band, 0)
-        band = band / ops.sum(band, -1, keepdims=True)
+        centres = ops.clip(steps[:, None] + draws.get("offset", 0), 0, self.size - 1)
+        distance = ops.abs(centres - steps)
+
+        def gaussian(sigma: Tensor) -> Tensor:
+            exponent = -0.5 * ops.square(distance / ops.maximum(sigma, 1e-3))
+            band = ops.exp(ops.maximum(exponent, -30))
+            band = ops.where(ops.less_equal(distance, draws["radius"]), band, 0)
+            return band / ops.sum(band, -1, keepdims=True)
+
+        band = gaussian(draws["sigma"])
+        if "sharpen" not in draws:
+            return band
+        wider = gaussian(ops.sqrt(ops.square(draws["sigma"]) + _SHARPEN_PX**2))
+        return band + draws["sharpen"] * (band - wider)
+
+    def _filter(self, image: Tensor, band: Tensor) -> Tensor:
         for _ in range(2):
             rows = ops.matmul(band, ops.reshape(image, (-1, self.size, self.size * 3)))
             image = ops.transpose(ops.reshape(rows, (-1, self.size, self.size, 3)), (0, 2, 1, 3))

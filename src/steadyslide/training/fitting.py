@@ -9,7 +9,6 @@ from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
-from typing import Any
 
 import keras
 import numpy as np
@@ -22,6 +21,7 @@ from steadyslide.core.progress import progress
 from steadyslide.data.patches.batches import Batches
 from steadyslide.data.patches.layout import Layout
 from steadyslide.data.patches.pools import Places, PoolFiller
+from steadyslide.data.patches.real_scans import RealScans
 from steadyslide.data.tiles.shards import TileStore
 from steadyslide.models.bundle import Bundle
 from steadyslide.models.networks import NETWORKS
@@ -29,7 +29,8 @@ from steadyslide.models.networks.base import Network
 from steadyslide.settings.training import RunSettings, TrainSettings
 from steadyslide.tasks.base import Task
 from steadyslide.training.distortions import Distorter
-from steadyslide.training.loss import StabilityModel, per_image_of_batch
+from steadyslide.training.feeding import Feed
+from steadyslide.training.loss import StabilityModel
 from steadyslide.training.optimizers import l2_weight, optimizer
 from steadyslide.training.probing import target_probability, validation_bce
 from steadyslide.training.restoring import restore
@@ -71,6 +72,7 @@ def fit(
         job.task.examples(tiles, job.layout, settings) for tiles in (job.train, job.val)
     )
     batches = Batches(examples, job.seed, job.run.alpha > 0)
+    scans = RealScans(examples, job.rescans)
     weights = job.slide_weights or [1.0] * len(job.train.folders)
     filler = PoolFiller(examples, weights, job.seed)
     batches.pools = [filler.fill(sampler) for sampler in settings.samplers]
@@ -108,8 +110,9 @@ def fit(
                 continue
             if number:
                 _mine(model.network, job, filler, batches, checkpoints / f"round-{number}")
+            done = per_epoch * len(history)
             model.fit(
-                _Feed(batches, model.distorter, job, per_epoch * len(history), steps),
+                Feed(batches, scans, model.distorter, settings, job.seed, range(done, steps)),
                 epochs=last_epoch,
                 initial_epoch=len(history),
                 steps_per_epoch=per_epoch,
@@ -172,8 +175,10 @@ def _compile(job: Job, batches: Batches, steps: int) -> StabilityModel:
         network.set_weights(exact.get_weights())
     elif job.start:
         load_start_weights(described, network, job.start)
-    distorter = Distorter(job.run, job.layout.mpp, job.layout.side)
-    model = StabilityModel(network, job.run, distorter, l2_weight(job.settings))
+    distorter = Distorter(job.run, job.layout.mpp, job.layout.side, job.layout.cell > 1)
+    model = StabilityModel(
+        network, job.run, distorter, l2_weight(job.settings), job.settings.pair_weight
+    )
     for layer in network._flatten_layers():
         if isinstance(layer, keras.layers.BatchNormalization):
             # Running statistics lag in a short run, and are noisy if they forget too fast.
@@ -198,28 +203,6 @@ def load_start_weights(described: Network, network: keras.Model, path: Path) -> 
             f"Cannot start from {path}: {cause} "
             "Set train.weights to a file of this network, or null."
         ) from error
-
-
-class _Feed(keras.utils.PyDataset):  # type: ignore[misc]
-    """Looked up by step, so that it doesn't matter how often Keras peeks at it."""
-
-    num_batches = None
-
-    def __init__(
-        self, batches: Batches, distorter: Distorter, job: Job, first: int, steps: int
-    ) -> None:
-        super().__init__()
-        self._batches, self._distorter, self._job, self._first = batches, distorter, job, first
-        self._warmup = max(job.settings.alpha_warmup * steps, 1)
-
-    def __getitem__(self, index: int) -> tuple[dict[str, Any], Any]:
-        job, step = self._job, self._first + index
-        rgb, targets = self._batches.at(step)
-        alpha = job.run.alpha * min((step + 1) / self._warmup, 1)
-        inputs = {"rgb": rgb, "alpha": np.full(len(rgb), alpha, np.float32)}
-        if job.run.kind != "plain":
-            inputs |= self._distorter.draw(np.random.default_rng([job.seed, 2, step]), len(rgb))
-        return inputs, per_image_of_batch(targets)
 
 
 def _require_finite(loss: float, job: Job, epoch: int) -> None:

@@ -73,8 +73,8 @@ def _moved(amounts: Floats, rng: np.random.Generator) -> Floats:
     """No slide lies in the same place twice."""
     size = amounts.shape[1::-1]
     matrix = cv2.getRotationMatrix2D((size[0] / 2, size[1] / 2), rng.uniform(-2, 2), 1)
-    matrix[:, 2] += rng.uniform(-20, 20, 2)
-    return np.asarray(cv2.warpAffine(amounts, matrix, size))
+    shift = np.c_[np.zeros((2, 2)), rng.uniform(-20, 20, 2)]
+    return np.asarray(cv2.warpAffine(amounts, matrix + shift, size))
 
 
 def _write_slide(path: Path, rgb: Pixels, biopsy: Biopsy, rng: np.random.Generator) -> None:
