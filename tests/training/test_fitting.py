@@ -9,7 +9,7 @@ import tensorflow as tf
 from steadyslide.core.errors import TrainingError
 from steadyslide.models.networks import NETWORKS
 from steadyslide.settings.training import RunSettings, TrainSettings
-from steadyslide.training import fitting
+from steadyslide.training import feeding
 from steadyslide.training.export import require_exportable
 from steadyslide.training.fitting import Job, best_epoch, fit, load_start_weights
 from tests.commands import run
@@ -119,7 +119,7 @@ def test_the_best_epoch_is_kept_and_not_the_last(store_of, tmp_path, monkeypatch
 
 def test_float16_learns_from_gradients_that_are_too_small_for_it(store_of, tmp_path, monkeypatch):
     faint = 1e-7  # the least float16 is 6e-8
-    monkeypatch.setattr(fitting, "per_image_of_batch", lambda targets: targets * np.float32(faint))
+    monkeypatch.setattr(feeding, "per_image_of_batch", lambda targets: targets * np.float32(faint))
     one_step = {"epochs": 1, "steps_per_epoch": 1, "optimizer": "sgd", "learning_rate": 0.1 / faint}
     store, steps = store_of("tiles"), []
     for precision in ("float32", "mixed_float16"):

@@ -5,7 +5,13 @@ import numpy as np
 import pytest
 
 from steadyslide.settings.training import RunSettings
-from steadyslide.training.loss import StabilityModel, cross_entropy, divergence, per_image_of_batch
+from steadyslide.training.loss import (
+    StabilityModel,
+    cross_entropy,
+    divergence,
+    feature_distance,
+    per_image_of_batch,
+)
 
 
 def logits(*probabilities):
@@ -50,7 +56,18 @@ def test_each_kind_of_run_has_its_loss(run, expected):
             return 0 * rgb
 
     run = RunSettings(**run)
-    model = StabilityModel(keras.Sequential([keras.layers.Identity()]), run, Erase())
+    given = keras.Input((1, 1, 1))
+    model = StabilityModel(keras.Model(given, keras.layers.Identity()(given)), run, Erase())
     batch = {"rgb": logits(0.8), "alpha": np.float32([run.alpha])}
     loss = model.compute_loss(batch, np.float32([[[[0, 1]]]]), model(batch))
     assert float(loss) == pytest.approx(expected, 1e-5)
+
+
+def test_the_distance_of_features_counts_pairs_only_and_fading_them_gains_nothing():
+    first, second = (np.float32(one).reshape(3, 1, 1, 1) for one in ([0, 4, 50], [2, 6, -50]))
+    rows = np.float32([1, 1, 0])
+    # Each pair is 2 apart, and 0, 2, 4 and 6 have a variance of 5.
+    for scale in 1, 0.1:
+        found = feature_distance(scale * first, scale * second, rows)
+        assert float(found) == pytest.approx(4 / 5, 1e-3)
+    assert float(feature_distance(first, second, 0 * rows)) == 0
