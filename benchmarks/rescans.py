@@ -64,21 +64,25 @@ def group(overlap):
 def trained(options, fold):
     """Return the fold's finished model, and its F1 in each labelled domain."""
     folder, kept = options.work / f"_{options.name}", options.work / options.name / str(fold)
-    if not (kept / "f1.json").exists():
+    record = kept / ("test.json" if options.test else "val.json")
+    if not record.exists():
         project = prepared(options, folder, fold)
-        for stage in split, tile, validate:
-            stage(project)
-        train(project, "stability")
-        bundle = load_bundle(project.trained(project.replicates("stability")[0]))
+        split(project)
+        if kept.exists():
+            bundle = load_bundle(kept)
+        else:
+            for stage in tile, validate:
+                stage(project)
+            train(project, "stability")
+            bundle = load_bundle(project.trained(project.replicates("stability")[0]))
         after = PostProcessing(**dict(project.params.post_processing_for("stability")))
         entries = [e for e in project.entries(0) if options.test or e.split != "test"]
         evaluator = Evaluator(entries, project.params)
         bundle, scores = evaluator.evaluate(bundle.with_card(post_processing=after))
         bundle.save(kept)
         real = scores.where(lambda case: not case.stress).grouped(lambda c: (c.split, c.domain))
-        f1 = {" ".join(key): one.value("f1") for key, one in real.items()}
-        (kept / "f1.json").write_text(json.dumps(f1))
-    return load_bundle(kept), json.loads((kept / "f1.json").read_text())
+        record.write_text(json.dumps({" ".join(key): one.value("f1") for key, one in real.items()}))
+    return load_bundle(kept), json.loads(record.read_text())
 
 
 def prepared(options, folder, fold):
