@@ -67,6 +67,8 @@ stages:
         - src/steadyslide/pipeline/starting.py
         - src/steadyslide/pipeline/trainer.py
         - src/steadyslide/pipeline/weights.py
+        - src/steadyslide/tracking/registry.py
+        - src/steadyslide/tracking/verdict.py
         - src/steadyslide/training
         - src/steadyslide/tracking/credentials.py
         - src/steadyslide/tracking/runs.py
@@ -146,6 +148,8 @@ stages:
       - src/steadyslide/pipeline/starting.py
       - src/steadyslide/pipeline/trainer.py
       - src/steadyslide/pipeline/weights.py
+      - src/steadyslide/tracking/registry.py
+      - src/steadyslide/tracking/verdict.py
       - src/steadyslide/training
       - src/steadyslide/tracking/credentials.py
       - src/steadyslide/tracking/runs.py

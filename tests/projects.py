@@ -12,7 +12,7 @@ SMALL = {
     "train": {
         "width": 4,
         "epochs": 2,
-        "steps_per_epoch": 100,
+        "steps_per_epoch": 250,
         "batch_size": 8,
         "learning_rate": 0.02,
     },

@@ -127,7 +127,7 @@ def test_links_lead_to_pages_and_headings(path):
 def test_the_commands_page_runs(trained, tmp_path):
     shutil.copytree(trained / "models" / "best", tmp_path / "models" / "best")
     printed = run("bash", "-e", "-c", "".join(blocks("commands.md", "sh")), cwd=tmp_path)
-    assert "20 of 20 slides done" in printed
+    assert "25 of 25 slides done" in printed
     printed = run(sys.executable, "-c", blocks("commands.md", "python")[-1], cwd=tmp_path)
     mpp, area = map(float, printed.split())
     assert (mpp, area > 0.01) == (0.5, True)
