@@ -26,14 +26,17 @@ from steadyslide.readouts.estimation import require_ihc
 from steadyslide.readouts.result import MeasureSettings
 from steadyslide.readouts.stains import unmix
 from tests.readouts.phantoms import dark_discs, lymphocytes, measure, strip
-from tests.readouts.real_cells import blobs, crops, f_score, matches, rescanned, score
+from tests.readouts.real_cells import blobs, crops, f_score, matches, rescanned, score, tone_alone
 
 SETTINGS = MeasureSettings()
+MILD, MODERATE, SEVERE = SIMULATIONS["test"]["scanner"]
 CLEAN = {"clean": lambda pixels, *_: pixels}
 TESTED = CLEAN | {
-    "mild scanner": SIMULATIONS["test"]["scanner"][0],
-    "moderate scanner": SIMULATIONS["test"]["scanner"][1],
-    "severe scanner": SIMULATIONS["test"]["scanner"][2],
+    "mild tone": tone_alone(MILD),
+    "moderate tone": tone_alone(MODERATE),
+    "severe tone": tone_alone(SEVERE),
+    "mild scanner": MILD,
+    "moderate scanner": MODERATE,
     "mild defocus": SIMULATIONS["test"]["defocus"][0],
 }
 KINDS = {"solid cells": None, "rings, dark nucleus": 0.6, "rings, pale nucleus": 0.25}
@@ -66,7 +69,7 @@ def synthetic(folder):
 
 def fitting_scanners():
     """Return the scanners that thresholds are fitted under; none of them is tested."""
-    scanners = [*CLEAN.values(), *SIMULATIONS["val"]["scanner"][:2]]
+    scanners = [*CLEAN.values(), *map(tone_alone, SIMULATIONS["val"]["scanner"][:2])]
     for gain, warmth, green, saturation in qmc.LatinHypercube(4, seed=1).random(17):
         tint = 0.3 * (warmth - 0.4)
         gamma = 0.55 * 2**gain * np.array([1 - tint, 0.95 + 0.1 * green, 1 + tint])

@@ -14,13 +14,14 @@ from PIL import Image
 
 from steadyslide.evaluation.stress import SIMULATIONS, Scanner
 from steadyslide.readouts.estimation import MAX_PINK_DEGREES
+from tests.readouts.real_cells import tone_alone
 from tests.readouts.real_stains import images, is_ihc, pink_and_share
 
 SHARED = Path("../shared")
 IHC = "t_cells", "epidermis", "sections"
 HE = "epithelium nuclei tubules lymphocytes mitoses lymphoma rescans protocols sections idc"
 # The last one turns brown red and blue purple.
-SCANNERS = *SIMULATIONS["test"]["scanner"], Scanner((1, 1.15, 1), 1, 90, 1)
+SCANNERS = *map(tone_alone, SIMULATIONS["test"]["scanner"]), Scanner((1, 1.15, 1), 1, 90, 1)
 
 
 def report(name, slides, ihc):

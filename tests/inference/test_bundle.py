@@ -34,7 +34,11 @@ def test_a_released_bundle_keeps_its_digest_and_is_saved_as_it_was(shared, tmp_p
         ({"threshold": 7}, None, r"model.json is damaged \(threshold"),
         ({"window": WINDOW | {"cell": 4}}, None, "does not fit"),
         ({"classes": ["other", "a", "b"]}, None, "does not fit"),
-        ({"window": {"size": 32, "cell": 2, "align": 16, "halo": 16}}, None, "lacks block, fixed, margin"),
+        (
+            {"window": {"size": 32, "cell": 2, "align": 16, "halo": 16}},
+            None,
+            "lacks block, fixed, margin",
+        ),
         ({}, b"cut", "model.onnx is damaged"),
         ({"onnx_sha256": hashlib.sha256(b"cut").hexdigest()}, b"cut", "model.onnx does not run"),
     ],

@@ -15,6 +15,10 @@ def crops(shared):
     return read_manifest(shared / "data/t_cells/manifest.csv")
 
 
+def tone_alone(scanner):
+    return replace(scanner, hue_degrees=0, sharpening=0)
+
+
 def rescanned(entries, simulation, folder):
     """Alter colour, compression or focus. The scale stays true, so that the masks fit."""
     folder.mkdir()

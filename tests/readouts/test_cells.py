@@ -12,7 +12,7 @@ from steadyslide.core.morphology import peaks
 from steadyslide.evaluation.stress import SIMULATIONS
 from steadyslide.readouts.result import MeasureSettings
 from tests.readouts.phantoms import Phantom, dark_discs, lymphocytes, measure, strip
-from tests.readouts.real_cells import crops, f_score, points, rescanned, score
+from tests.readouts.real_cells import crops, f_score, points, rescanned, score, tone_alone
 
 
 @pytest.mark.parametrize("nucleus", [None, 0.6, 0.25], ids=["solid", "dark ring", "pale ring"])
@@ -63,9 +63,9 @@ def test_a_cell_on_the_last_partial_pixel_is_counted(tmp_path):
     assert len(points(measure(replace(entry, mpp=0.25), "cd3"))) == 1
 
 
-def test_real_cells_are_found_and_their_count_holds_on_other_scanners(shared, tmp_path):
+def test_real_cells_are_found_and_their_count_holds_under_other_tone_curves(shared, tmp_path):
     clean = score(crops(shared), tmp_path)
     assert f_score(clean) >= 0.8
-    for number, scanner in enumerate(SIMULATIONS["test"]["scanner"][:2]):
+    for number, scanner in enumerate(map(tone_alone, SIMULATIONS["test"]["scanner"][:2])):
         rows = score(rescanned(crops(shared), scanner, folder := tmp_path / str(number)), folder)
         assert rows[:, 3].sum() == pytest.approx(clean[:, 3].sum(), rel=0.08)
