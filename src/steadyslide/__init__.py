@@ -10,7 +10,7 @@ if TYPE_CHECKING:
     from steadyslide.data.alignment.record import Alignment
     from steadyslide.io.results.batch import Outcome
 
-__version__ = "0.1.0"
+__version__ = "0.2.0"
 __all__ = [
     "Alignment",
     "Outcome",

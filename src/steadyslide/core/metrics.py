@@ -87,7 +87,7 @@ def by_target(confusion: Counts) -> dict[str, Values]:
 
 
 def of_targets(confusion: Counts) -> dict[str, Values]:
-    """Return means over all target classes; NaN if one has no value, which would flatter."""
+    """Return means over all target classes; NaN if one has no value, as leaving it out inflates."""
     return {name: values.mean(-1) for name, values in by_target(confusion).items()}
 
 

@@ -32,7 +32,7 @@ from steadyslide.tasks.segmentation import Segmentation
 _BATCH = 8  # larger batches fall out of the processor's cache
 _MAP_CELL = 8  # a tile's class is drawn on finer cells, so that the map ends near the slide's edge
 # A simulated scanner shrinks an image, and one that was a single tile must still be scored.
-_LEAST_OF_A_SHRUNK_TILE = 0.8
+_LEAST_OF_A_RESCALED_TILE = 0.8
 # Whether a tile is a target, and whether it was called rightly.
 _HIGHLIGHTS = {
     "true positive": (True, True),
@@ -76,11 +76,11 @@ class TileAccumulator(Accumulator):
     def labels(self, block: Box) -> Pixels:
         """Return the class of each tile; one that overhangs the grid has none."""
         grid, size = self.predictor.grid, self.predictor.card.window.size
-        region, shrunk = block.refined(size), bool(self.predictor.alter)
-        least = size**2 * (_LEAST_OF_A_SHRUNK_TILE if shrunk else 1)
+        region, rescaled = block.refined(size), bool(self.predictor.alter)
+        least = size**2 * (_LEAST_OF_A_RESCALED_TILE if rescaled else 1)
         codes = self.truth.window(grid, region)
-        # A shrunk grid's last pixel may lie off the slide, and so be unlabelled.
-        core = Box(0, 0, grid.width - shrunk, grid.height - shrunk)
+        # A rescaled grid's last pixel may lie off the slide, and so be unlabelled.
+        core = Box(0, 0, grid.width - rescaled, grid.height - rescaled)
         classes = np.full((block.height, block.width), UNLABELLED, np.uint8)
         for number, tile in enumerate(region.blocks(size)):
             if tile.clipped(grid.box).area >= least:

@@ -92,7 +92,7 @@ def _require_replaceable(out: Path, annotation: Path | None) -> set[str]:
 
 def _warn_of_unmatched_tissue(pair: Pair, alignment: Alignment) -> None:
     """It may lie beyond FIXED's frame, or be a piece that has floated away from the others."""
-    fixed, moving = (v.shrunk(v.tissue_side / _SAMPLED_SIDE) for v in (pair.fixed, pair.moving))
+    fixed, moving = (v.downscaled(v.tissue_side / _SAMPLED_SIDE) for v in (pair.fixed, pair.moving))
     has_fixed, has_moving = (texture(view.pixels)[1] for view in (fixed, moving))
     rows, columns = np.nonzero(has_moving)
     places = alignment.to_fixed(apply(moving.to_level0, np.c_[columns, rows] + 0.5))

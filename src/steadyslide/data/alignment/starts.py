@@ -58,7 +58,9 @@ def differ(first: Transform, second: Transform, region: Box) -> bool:
 
 
 def _by_keypoints(fixed: View, moving: View) -> Iterator[Transform]:
-    fixed, moving = (view.shrunk(view.longest_side / _KEYPOINT_SIDE) for view in (fixed, moving))
+    fixed, moving = (
+        view.downscaled(view.longest_side / _KEYPOINT_SIDE) for view in (fixed, moving)
+    )
     first, second = (with_keypoints(view.pixels, _KEYPOINTS) for view in (fixed, moving))
     mirror = affine(np.diag([-1, 1]), (fixed.box.width, 0))
     for keypoints, flip in (first, affine()), (first.mirrored(), mirror):
@@ -105,7 +107,7 @@ def _place(pair: Pair, factor: float, turns: Sequence[Matrix], side: int) -> lis
     longest = max(fixed.longest_side, moving.longest_side / factor)
     step = min(fixed.tissue_side, moving.tissue_side / factor) / side
     step = max(step, longest / (_MAX_ELONGATION * side), 1, 1 / factor)
-    fixed, moving = fixed.shrunk(step), moving.shrunk(step * factor)
+    fixed, moving = fixed.downscaled(step), moving.downscaled(step * factor)
     turned, still = texture(fixed.pixels)[0], texture(moving.pixels)[0]
     boxes = [enclosing(corners(fixed.box) @ turn.T) for turn in turns]
     reach = np.max([(box.height, box.width) for box in boxes], axis=0)

@@ -64,7 +64,7 @@ class View:
     def in_grey(self) -> "View":
         return replace(self, pixels=_grey(self.pixels))
 
-    def shrunk(self, factor: float) -> "View":
+    def downscaled(self, factor: float) -> "View":
         if factor <= 1:
             return self
         old = np.array(self.box[2:])
@@ -80,7 +80,7 @@ class View:
         if factor < 1 / _NEAR_ENOUGH:
             rgb, inside = warp_by(transform, self.slide.bounds, self.slide, grid, box)
             return rgb if self.pixels.ndim == 3 else _grey(rgb), inside
-        small = self.shrunk(factor) if factor > _NEAR_ENOUGH else self
+        small = self.downscaled(factor) if factor > _NEAR_ENOUGH else self
         onto = Transform.of(inverted(small.to_level0) @ transform.matrix, transform.field)
         x, y = onto.on_raster(*grid.centres(box))
         columns, rows = (np.asarray(at - 0.5, np.float32) for at in (x, y))
@@ -102,7 +102,7 @@ def view_tissue(slide: Slide) -> View:
     to_level0, side = placement(tissue.grid, box), max(box.width, box.height)
     if side < _MIN_SIDE:
         return _read(slide, enclosing(apply(placement(tissue.grid, whole), corners(box))), share)
-    return View(slide, tissue.overview[box.within(whole)], to_level0, share).shrunk(
+    return View(slide, tissue.overview[box.within(whole)], to_level0, share).downscaled(
         side / _MAX_SIDE
     )
 

@@ -19,7 +19,7 @@ OTHER = 0
 TARGET = 1  # further target classes follow it
 UNMARKED = 252  # while reading: it becomes OTHER or, where labels are sparse, UNLABELLED
 GAP = 253  # between two objects: trained on as OTHER, and with more weight
-GLASS = 254  # trained on as OTHER, but kept out of metrics, which it would flatter
+GLASS = 254  # trained on as OTHER, but kept out of metrics, which it would inflate
 UNLABELLED = 255
 
 Instances = NDArray[np.int32]  # the number of the object that each pixel belongs to; 0 is none

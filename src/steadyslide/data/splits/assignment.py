@@ -41,7 +41,7 @@ def assign(
     if anonymous := [entry.name for entry in entries if not entry.patient]:
         logger.warning(
             "%d slides, such as %s, have no patient, so each counts as its own. "
-            "If they share patients, scores will flatter: fill in the patient column.",
+            "If they share patients, scores will be too high: fill in the patient column.",
             len(anonymous),
             anonymous[0],
         )
@@ -96,7 +96,7 @@ def _refuse_implied_moves(
             "Choose one:\n"
             "  Take that row out. The patient stays where they are.\n"
             "  Empty its split cell. The slide joins the patient's others; but outlines that began "
-            "as a model's own flatter it in val or test.\n"
+            "as a model's own inflate its score in val or test.\n"
             "  Write that split in all of the patient's rows. The patient moves, and the next new "
             "patient takes their place."
         )
