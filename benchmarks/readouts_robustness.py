@@ -16,11 +16,12 @@ from steadyslide.io.manifests.manifest import read_manifest
 from steadyslide.io.results.table import flatten
 from steadyslide.io.slides.slide import open_slide
 from tests.readouts.phantoms import measure
+from tests.readouts.real_cells import tone_alone
 
 SHIFTS = {
     "mild defocus": SIMULATIONS["test"]["defocus"][0],
-    "mild scanner": SIMULATIONS["test"]["scanner"][0],
-    "moderate scanner": SIMULATIONS["test"]["scanner"][1],
+    "mild tone": tone_alone(SIMULATIONS["test"]["scanner"][0]),
+    "moderate tone": tone_alone(SIMULATIONS["test"]["scanner"][1]),
 }
 READOUTS = "dab_share", "mean_stained_height", "length_mm_by_third", "cells", "cells_per_mm2"
 
