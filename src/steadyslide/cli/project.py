@@ -64,6 +64,12 @@ def results() -> None:
     header = ["Domain", *(f"{name} (chosen)" if name == best else name for name in runs)]
     titles = " / ".join(TITLES[metric] for metric in metrics)
     print_table(f"{project.params.name}: test {titles}", header, rows)
+    rescans = [
+        [domain, *(run.test_agreement[domain].describe() for run in runs.values())]
+        for domain in runs[best].test_agreement
+    ]
+    if rescans:
+        print_table("Rescans against their reference: Dice / change", header, rescans)
     typer.echo(f"Model: {project.best}\nReport: {project.report.resolve()}")
 
 

@@ -92,6 +92,10 @@ class Agreement(Result, frozen=True):
     reference_count: int | None
     count: int | None
 
+    def describe(self) -> str:
+        change = self.area_change if self.count is None else self.count_change
+        return "–" if self.dice is None or change is None else f"{self.dice:.3f} / {change:.0%}"
+
     def headline(self) -> dict[str, Any]:
         keys = {"dice", "area_change", "count_change", "share", "reference_share"}
         return self.model_dump(include=keys, exclude_none=True)

@@ -25,7 +25,7 @@ _SHIFTED_SCANNERS = {
 }
 # Scanned again, and not outlined: three sections to train on, one to validate and one to test.
 _RESCANNED = {1, 2, 3, 9, 11}
-_NEW_SCANNER = Scanner(glass=(231, 220, 236), blur_px=3, noise=3, gains=(0.55, 1.1, 0.6))
+_NEW_SCANNER = Scanner(glass=(231, 220, 236), blur_px=3, noise=6, gains=(0.12, 1, 0.12))
 _STAINED_SHARE_OF_LYMPHOCYTES = {"cd3": 0.75, "cd8": 0.4}
 
 
