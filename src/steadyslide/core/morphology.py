@@ -1,5 +1,6 @@
 """Mask operations on OpenCV, whose import costs a fraction of SciPy's."""
 
+from collections.abc import Callable
 from typing import Any, NamedTuple
 
 import cv2
@@ -20,6 +21,15 @@ def mirrored(pixels: Pixels, inside: Box, outer: Box) -> Pixels:
     rows = inside.y - outer.y, outer.bottom - inside.bottom
     columns = inside.x - outer.x, outer.right - inside.right
     return np.asarray(cv2.copyMakeBorder(pixels, *rows, *columns, cv2.BORDER_REFLECT))
+
+
+def read_mirrored(read: Callable[[Box], Pixels], box: Box, limits: Box) -> Pixels:
+    """Read a box that may overhang. All that is reflected is read, so no pixel depends on `box`."""
+    x, y = min(box.x, 2 * limits.right - box.right), min(box.y, 2 * limits.bottom - box.bottom)
+    right, bottom = max(box.right, 2 * limits.x - box.x), max(box.bottom, 2 * limits.y - box.y)
+    outer = Box(x, y, right - x, bottom - y)
+    inside = outer.clipped(limits)
+    return mirrored(read(inside), inside, outer)[box.within(outer)]
 
 
 def peaks(score: NDArray[Any], wanted: Mask, spacing: int) -> Mask:

@@ -2,8 +2,9 @@
 
 import hashlib
 import json
+from collections.abc import Callable
 from dataclasses import dataclass
-from functools import cached_property, lru_cache
+from functools import cached_property, lru_cache, partial
 from pathlib import Path
 from typing import Any
 
@@ -14,7 +15,7 @@ from steadyslide.core.errors import BundleError
 from steadyslide.core.files import digest, drafting, write_json
 from steadyslide.core.geometry import Floats, Pixels
 from steadyslide.models.base import Model
-from steadyslide.models.card import ABSENT_IN_VERSION, FORMAT_VERSION, ModelCard
+from steadyslide.models.card import ABSENT_IN_VERSION, FORMAT_VERSION, ModelCard, Window
 
 GRAPH = "model.onnx"
 CARD = "model.json"
@@ -57,15 +58,8 @@ class Bundle(Model):
         return np.asarray(total / len(turns))
 
     def _run(self, images: Pixels) -> Floats:
-        session, window = open_session(self.graph), self.card.window
-        if not window.fixed:
-            return run_in_batches(session, images)
-        side = window.size
-        ys, xs = (range(0, length - side + 1, window.align) for length in images.shape[1:3])
-        parts = ([images[:, y : y + side, x : x + side].copy() for x in xs] for y in ys)
-        return np.hstack(
-            [np.dstack([run_in_batches(session, one) for one in row]) for row in parts]
-        )
+        run, window = partial(run_in_batches, open_session(self.graph)), self.card.window
+        return by_windows(run, images, window) if window.fixed else run(images)
 
     def save(self, folder: Path) -> None:
         with drafting(folder / GRAPH) as draft:
@@ -134,6 +128,14 @@ def _missing_keys(whole: dict[str, Any], stored: dict[str, Any]) -> list[str]:
     return lost or [key for name in parts for key in _missing_keys(whole[name], stored[name])]
 
 
+def by_windows(run: Callable[[Pixels], Floats], images: Pixels, window: Window) -> Floats:
+    """Cut images into overlapping windows, and join the outputs."""
+    side = window.size
+    ys, xs = (range(0, length - side + 1, window.align) for length in images.shape[1:3])
+    parts = ([images[:, y : y + side, x : x + side].copy() for x in xs] for y in ys)
+    return np.hstack([np.dstack([run(one) for one in row]) for row in parts])
+
+
 def run_in_batches(session: Any, images: Pixels, output: str | None = None) -> Floats:
     """An imported graph may take only batches of one size."""
     rgb, wanted = session.get_inputs()[0], [output or session.get_outputs()[0].name]
@@ -146,8 +148,7 @@ def run_in_batches(session: Any, images: Pixels, output: str | None = None) -> F
     ]
 
 
-@lru_cache(maxsize=2)
-def open_session(graph: bytes) -> Any:
+def new_session(graph: bytes) -> Any:
     import onnxruntime
 
     options = onnxruntime.SessionOptions()
@@ -158,3 +159,6 @@ def open_session(graph: bytes) -> Any:
     installed = onnxruntime.get_available_providers()
     providers = [p for p in ("CUDAExecutionProvider", "CPUExecutionProvider") if p in installed]
     return onnxruntime.InferenceSession(graph, options, providers)
+
+
+open_session = lru_cache(maxsize=2)(new_session)

@@ -4,7 +4,7 @@ import cv2
 import numpy as np
 
 from steadyslide.core.geometry import Box, Floats, Mask, Microns, Pixels
-from steadyslide.core.morphology import mirrored
+from steadyslide.core.morphology import read_mirrored
 from steadyslide.data.labels.base import GAP, GLASS, UNLABELLED, Labels, LabelSource, is_target
 from steadyslide.data.labels.instances import gaps
 from steadyslide.data.labels.regions import region_labels
@@ -97,8 +97,7 @@ class PixelTask(Task):
         context = wanted.refined(window.cell).expanded(window.halo).clipped(predictor.grid.box)
         context = context.coarsened(window.align).refined(window.align)
         fed = context.expanded(window.margin)
-        inside = fed.clipped(predictor.grid.box)
-        pixels = mirrored(predictor.read(inside), inside, fed)
+        pixels = read_mirrored(predictor.read, fed, predictor.grid.box)
         output = predictor.model.logits(pixels[None])[0]
         if white:
             grey = cv2.cvtColor(pixels[context.within(fed)], cv2.COLOR_RGB2GRAY)

@@ -1,0 +1,1 @@
+"""Frozen encoders: ONNX graphs that map 8-bit RGB to a grid of features."""

@@ -1,0 +1,1 @@
+"""A model from a few strokes: a linear head on frozen features."""
