@@ -3,6 +3,9 @@ BIN := $(CURDIR)/.venv/bin
 export PATH := $(BIN):$(PATH)
 export VIRTUAL_ENV := $(CURDIR)/.venv
 
+# All but `encoders`: PyTorch is gigabytes, and serves one export.
+PINNED_EXTRAS := train czi vsi s3 cluster dev
+
 .PHONY: run test lint install pins project
 
 run: install
@@ -30,7 +33,7 @@ install: .venv/installed
 	touch $@
 
 pins: install
-	"$(BIN)/uv" pip compile --quiet --universal --python-version 3.11 --all-extras --no-header --no-annotate pyproject.toml --output-file requirements.txt
+	"$(BIN)/uv" pip compile --quiet --universal --python-version 3.11 $(PINNED_EXTRAS:%=--extra %) --no-header --no-annotate pyproject.toml --output-file requirements.txt
 
 # The checkout is the demo project: its files come from the templates that `init` uses.
 project: install

@@ -42,6 +42,14 @@ class BundleError(SteadyslideError):
     """A model bundle is missing, damaged or too new."""
 
 
+class EncoderError(SteadyslideError):
+    """An encoder is missing, or can't be exported."""
+
+
+class HubError(SteadyslideError):
+    """A file can't be had from the Hugging Face hub."""
+
+
 class OutputError(SteadyslideError):
     """Writing a result would destroy a file that isn't ours."""
 

@@ -11,30 +11,34 @@ from typing import Any
 import numpy as np
 from pydantic import ValidationError
 
-from steadyslide.core.errors import BundleError
+from steadyslide.core.errors import BundleError, OutputError
 from steadyslide.core.files import digest, drafting, write_json
 from steadyslide.core.geometry import Floats, Pixels
+from steadyslide.io.hub import HubModel
 from steadyslide.models.base import Model
 from steadyslide.models.card import ABSENT_IN_VERSION, FORMAT_VERSION, ModelCard, Window
+from steadyslide.models.weights import WEIGHTS, Weights
 
 GRAPH = "model.onnx"
 CARD = "model.json"
 _MAX_BYTES = {CARD: 2**27, GRAPH: 2**31}
 _PROVENANCE = {"data_hash", "git_commit", "run", "run_id", "seen_slides", "format_version"}
+_STATUS = {"unvalidated", "checked"}  # `check` changes these, and it is still the same model
 
 
 @dataclass(frozen=True, eq=False)
 class Bundle(Model):
     graph: bytes
+    weights: Weights | None = None
 
     @cached_property
     def digest(self) -> str:
-        return digest(self._stored_card)
+        return digest({key: part for key, part in self._stored_card.items() if key not in _STATUS})
 
     @property
     def behaviour_digest(self) -> str:
         """The same for models that give the same results, wherever they were trained."""
-        return digest(self.card.model_dump(exclude=_PROVENANCE))
+        return digest(self.card.model_dump(exclude=_PROVENANCE | _STATUS))
 
     @property
     def _stored_card(self) -> dict[str, Any]:
@@ -43,11 +47,17 @@ class Bundle(Model):
     @property
     def identity(self) -> dict[str, Any]:
         keys = {"name", "run", "run_id", "data_hash", "git_commit", "threshold"}
-        return self.card.model_dump(include=keys) | {"digest": self.digest}
+        status = {"unvalidated": self.card.unvalidated, "warning": self.card.warning}
+        identity = self.card.model_dump(include=keys) | {"digest": self.digest}
+        return identity | status if self.card.warning else identity
+
+    @property
+    def _session(self) -> Any:
+        return open_session(self.graph, self.weights)
 
     @property
     def provider(self) -> str:
-        return str(open_session(self.graph).get_providers()[0])
+        return str(self._session.get_providers()[0])
 
     def raw_logits(self, images: Pixels) -> Floats:
         turns = range(4 if self.card.post_processing.rotations else 1)
@@ -58,21 +68,32 @@ class Bundle(Model):
         return np.asarray(total / len(turns))
 
     def _run(self, images: Pixels) -> Floats:
-        run, window = partial(run_in_batches, open_session(self.graph)), self.card.window
+        run, window = partial(run_in_batches, self._session), self.card.window
         return by_windows(run, images, window) if window.fixed else run(images)
 
     def save(self, folder: Path) -> None:
         with drafting(folder / GRAPH) as draft:
             draft.write_bytes(self.graph)
+        if self.weights:
+            with drafting(folder / WEIGHTS) as draft:
+                draft.write_bytes(self.weights.content.data)
+        self.save_card(folder)
+
+    def save_card(self, folder: Path) -> None:
         write_json(folder / CARD, self._stored_card)
 
 
 def load_bundle(folder: Path) -> Bundle:
     card = _parse_card(folder / CARD, _read(folder, CARD))
-    bundle = Bundle(card, _read(folder, GRAPH))
-    if hashlib.sha256(bundle.graph).hexdigest() != card.onnx_sha256:
+    weights = Weights.read(_file(folder, WEIGHTS)) if card.weights_sha256 else None
+    bundle = Bundle(card, _read(folder, GRAPH), weights)
+    hashes = {
+        GRAPH: (hashlib.sha256(bundle.graph).hexdigest(), card.onnx_sha256),
+        WEIGHTS: (weights and weights.sha256, card.weights_sha256),
+    }
+    if damaged := next((name for name, (own, due) in hashes.items() if own != due), None):
         raise BundleError(
-            f"{folder / GRAPH} is damaged, or not the network that {CARD} describes. "
+            f"{folder / damaged} is damaged, or not the network that {CARD} describes. "
             "Copy the bundle again."
         )
     side = card.window.size
@@ -86,13 +107,33 @@ def load_bundle(folder: Path) -> Bundle:
     return bundle
 
 
-def _read(folder: Path, name: str) -> bytes:
+def require_no_bundle(folder: Path) -> None:
+    if any((folder / name).exists() for name in (CARD, GRAPH, WEIGHTS)):
+        raise OutputError(f"{folder} holds a model already. Remove it, or choose another --out.")
+
+
+def download_published(address: str) -> Bundle:
+    """Load hf://OWNER/NAME[@REVISION]. Only a bundle's own files are fetched."""
+    model = HubModel.parse(address)
+    card = model.download(CARD)
+    has_weights = _parse_card(card, _read(card.parent, CARD)).weights_sha256
+    for name in (GRAPH, WEIGHTS) if has_weights else (GRAPH,):
+        model.at_commit_of(card).download(name)
+    return load_bundle(card.parent)
+
+
+def _file(folder: Path, name: str) -> Path:
     path = folder / name
     if not path.is_file():
         raise BundleError(
             f"{folder} is not a model bundle: it has no {name}. "
             "Give a folder such as models/best, which `dvc repro` or `dvc pull` makes."
         )
+    return path
+
+
+def _read(folder: Path, name: str) -> bytes:
+    path = _file(folder, name)
     if path.stat().st_size > _MAX_BYTES[name]:
         raise BundleError(f"{path} is over {_MAX_BYTES[name]:,} bytes. Copy the bundle again.")
     return path.read_bytes()
@@ -148,7 +189,7 @@ def run_in_batches(session: Any, images: Pixels, output: str | None = None) -> F
     ]
 
 
-def new_session(graph: bytes) -> Any:
+def new_session(graph: bytes, weights: Weights | None = None) -> Any:
     import onnxruntime
 
     options = onnxruntime.SessionOptions()
@@ -156,6 +197,9 @@ def new_session(graph: bytes) -> Any:
     options.intra_op_num_threads = 1
     options.enable_mem_pattern = False  # it keeps a plan for every block shape
     options.log_severity_level = 4
+    if weights:
+        files = [WEIGHTS], [weights.content], [len(weights.content)]
+        options.add_external_initializers_from_files_in_memory(*files)
     installed = onnxruntime.get_available_providers()
     providers = [p for p in ("CUDAExecutionProvider", "CPUExecutionProvider") if p in installed]
     return onnxruntime.InferenceSession(graph, options, providers)

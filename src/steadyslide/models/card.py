@@ -9,12 +9,16 @@ from typing import Any, Literal, Self
 
 from pydantic import BaseModel, ConfigDict, Field, model_validator
 
+from steadyslide.core.errors import name_some
 from steadyslide.core.geometry import Microns, MicronsPerPx, ModelPx, Resolution, SquareMicrons
 from steadyslide.data.patches.layout import Layout
 
 FORMAT_VERSION = 3
 ABSENT_IN_VERSION: dict[int, Any] = {
-    2: {"window": {"fixed"}, "seen_slides": True, "validation": True}
+    2: {"window": {"fixed"}}
+    | dict.fromkeys(
+        ["seen_slides", "validation", "encoder", "weights_sha256", "unvalidated", "checked"], True
+    )
 }
 _HASH_DIGITS = 16
 
@@ -123,6 +127,18 @@ class ModelCard(Stored):
     run_id: str | None = None
     seen_slides: SeenSlides | None = None
     validation: Validation | None = None
+    encoder: str | None = None  # the frozen one that its graph holds
+    weights_sha256: str | None = None  # of weights.bin, if its graph has weights outside it
+    unvalidated: bool = False  # nothing has scored it on slides that it didn't learn from
+    checked: dict[str, str] = {}  # the verdicts, by domain, with which `check` ended that
+
+    @property
+    def warning(self) -> str | None:
+        """What holds for every result of this model."""
+        if self.unvalidated:
+            return "The model is unvalidated. Score it on other slides with `steadyslide check`."
+        failed = name_some(name for name, verdict in self.checked.items() if verdict == "fails")
+        return f"The model failed `check` in the domain {failed}." if failed else None
 
     @property
     def resolution(self) -> Resolution:

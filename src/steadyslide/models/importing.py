@@ -11,9 +11,9 @@ import numpy as np
 import onnx
 from onnx import TensorProto, helper, numpy_helper
 
-from steadyslide.core.errors import BundleError, OutputError, SettingsError
+from steadyslide.core.errors import BundleError, SettingsError
 from steadyslide.core.geometry import MicronsPerPx
-from steadyslide.models.bundle import CARD, GRAPH, Bundle, load_bundle, open_session
+from steadyslide.models.bundle import Bundle, load_bundle, open_session, require_no_bundle
 from steadyslide.models.card import ModelCard, Window
 from steadyslide.models.probing import Probe, Unsupported
 from steadyslide.settings.labels import MAX_CLASSES, name_key
@@ -61,8 +61,7 @@ class Foreign:
 
 
 def import_graph(foreign: Foreign, out: Path) -> Bundle:
-    if (out / CARD).exists() or (out / GRAPH).exists():
-        raise OutputError(f"{out} holds a model already. Remove it, or choose another --out.")
+    require_no_bundle(out)
     model = _load(foreign.path)
     try:
         _take_rgb(model, foreign)
