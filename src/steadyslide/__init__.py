@@ -5,7 +5,7 @@ from importlib import import_module
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
-    from steadyslide.api import align, check, import_model, inspect, measure, segment, tissue
+    from steadyslide.api import align, check, import_model, inspect, measure, segment, teach, tissue
     from steadyslide.core.errors import SteadyslideError
     from steadyslide.data.alignment.record import Alignment
     from steadyslide.io.results.batch import Outcome
@@ -21,6 +21,7 @@ __all__ = [
     "inspect",
     "measure",
     "segment",
+    "teach",
     "tissue",
 ]
 

@@ -7,10 +7,11 @@ from typing import TYPE_CHECKING, Any, Literal
 
 from steadyslide.core.geometry import MicronsPerPx
 from steadyslide.data.alignment.record import Alignment
-from steadyslide.io.manifests.inputs import gather_inputs
+from steadyslide.io import hub
+from steadyslide.io.manifests.inputs import gather_annotated, gather_inputs
 from steadyslide.io.results.batch import Outcome
 from steadyslide.io.slides.slide import require_one_mpp
-from steadyslide.models.bundle import Bundle, load_bundle
+from steadyslide.models.bundle import Bundle, download_published, load_bundle
 from steadyslide.models.card import ModelCard
 
 if TYPE_CHECKING:
@@ -19,7 +20,7 @@ if TYPE_CHECKING:
 StrPath = str | PathLike[str]
 Inputs = StrPath | Sequence[StrPath]
 
-_MLFLOW_SCHEMES = ("models:/", "runs:/")
+_SCHEMES = ("models:/", "runs:/", hub.SCHEME)
 
 
 def inspect(
@@ -34,7 +35,7 @@ def inspect(
     from steadyslide.pipeline import inspection
 
     require_one_mpp(mpp, override_mpp)
-    if str(file).startswith(_MLFLOW_SCHEMES):
+    if str(file).startswith(_SCHEMES):
         return inspection.describe_model(load_model(file))
     return inspection.inspect(Path(file), _optional(slide), mpp, override_mpp, _optional(draw))
 
@@ -94,7 +95,7 @@ def measure(
     from steadyslide.settings.base import load_settings
 
     require_one_mpp(mpp, override_mpp)
-    is_uri = str(epithelium).startswith(_MLFLOW_SCHEMES)
+    is_uri = str(epithelium).startswith(_SCHEMES)
     return measure_slides(
         gather_inputs(_paths(inputs), override_mpp),
         marker=marker,
@@ -137,14 +138,38 @@ def check(
     from steadyslide.report.check import check_models
     from steadyslide.settings.base import load_settings
     from steadyslide.settings.checking import CheckingSettings
+    from steadyslide.teaching.validation import record_check
 
     require_one_mpp(mpp, override_mpp)
     own = load_settings(CheckingSettings, Path(settings)) if settings else CheckingSettings()
     bundles = {str(one): load_model(one) for one in _listed(model)}
     references = [str(name) for name in _listed(reference or [])]
-    return check_models(
-        gather_inputs(_paths(inputs), override_mpp), bundles, Path(out), references, own, mpp
-    )
+    entries = gather_inputs(_paths(inputs), override_mpp)
+    result = check_models(entries, bundles, Path(out), references, own, mpp)
+    for (given, bundle), found in zip(bundles.items(), result.models, strict=True):
+        if not given.startswith(_SCHEMES):
+            record_check(bundle, Path(given), found, entries)
+    return result
+
+
+def teach(
+    inputs: Inputs,
+    *,
+    out: StrPath,
+    target: str | Sequence[str] | None = None,
+    encoder: StrPath | None = None,
+    model_mpp: float = 1.0,
+    mpp: float | None = None,
+    override_mpp: float | None = None,
+) -> ModelCard:
+    """Learn a model from the shapes that are drawn on slides, and write its bundle."""
+    from steadyslide.teaching.teach import teach_model
+
+    require_one_mpp(mpp, override_mpp)
+    entries = gather_annotated(_paths(inputs), override_mpp)
+    targets = [str(name) for name in _listed(target or [])]
+    name = None if encoder is None else str(encoder)
+    return teach_model(entries, targets, Path(out), name, model_mpp, mpp)
 
 
 def import_model(
@@ -165,8 +190,10 @@ def import_model(
 
 
 def load_model(model: StrPath) -> Bundle:
-    """Load a bundle from its folder, or from an MLflow URI such as models:/name@champion."""
-    if not str(model).startswith(_MLFLOW_SCHEMES):
+    """Load a bundle from its folder, hf://OWNER/NAME, or an MLflow URI such as models:/a@champion."""
+    if str(model).startswith(hub.SCHEME):
+        return download_published(str(model))
+    if not str(model).startswith(_SCHEMES):
         return load_bundle(Path(model))
 
     from steadyslide.tracking.credentials import login_apart

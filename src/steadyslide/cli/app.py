@@ -11,13 +11,13 @@ from typing import Annotated
 import typer
 
 from steadyslide import __version__
-from steadyslide.cli import align, measure, models, project, slides, stages
+from steadyslide.cli import align, measure, models, project, slides, stages, teach
 from steadyslide.core.errors import SteadyslideError, describe_os_error
 from steadyslide.core.memory import keep_freed_memory
 from steadyslide.tracking.credentials import login_apart, without_password
 
 _EXTRAS = {
-    "train": "dvc great_expectations huggingface_hub keras matplotlib mlflow pandas psutil "
+    "train": "dvc great_expectations keras matplotlib mlflow pandas psutil "
     "safetensors sklearn tensorflow",
     "cluster": "distributed",
 }
@@ -33,6 +33,7 @@ for command in (
     *slides.COMMANDS,
     measure.measure,
     align.align,
+    teach.teach,
     *models.COMMANDS,
     *project.COMMANDS,
 ):

@@ -14,7 +14,7 @@ def check(
     inputs: Inputs,
     model: Annotated[
         list[str],
-        typer.Option("--model", metavar="MODEL", help="A bundle or an MLflow URI; may repeat."),
+        typer.Option("--model", metavar="MODEL", help="A bundle or its address; may repeat."),
     ],
     out: Out,
     reference: Annotated[

@@ -61,7 +61,8 @@ def segment(
     context: typer.Context,
     inputs: Inputs,
     model: Annotated[
-        str, typer.Option("--model", metavar="MODEL", help="A bundle folder or an MLflow URI.")
+        str,
+        typer.Option("--model", metavar="MODEL", help="A bundle, hf://OWNER/NAME or MLflow URI."),
     ],
     out: Out,
     mpp: Mpp = None,

@@ -63,7 +63,7 @@ class _Segmenter:
     export: Export
 
     def fingerprint(self, _: Entry) -> object:
-        return self.bundle.digest, self.roi and file_digest(self.roi), self.export
+        return self.bundle.identity, self.roi and file_digest(self.roi), self.export
 
     def write(self, entry: Entry, folder: Path) -> Summary:
         started, card, task = time.perf_counter(), self.bundle.card, task_of(self.bundle.card)
@@ -123,7 +123,7 @@ def segment_card(stored: Summary) -> Card:
     summary = SegmentSummary.model_validate(stored)
     task = summary.settings.task or ("votes" if summary.vote else "pixels")  # 0.1.0 named none
     found, *warnings = all_tasks()[task].describe(summary)
-    warnings += filter(None, [summary.out_of_domain])
+    warnings += filter(None, [summary.out_of_domain, summary.model.get("warning")])
     if damaged := summary.unreadable_regions:
         warnings.append(f"{len(damaged)} unreadable regions count as glass.")
     headline = f"{found} in {summary.tissue.describe('tissue')} ({summary.settings.provider})"

@@ -99,7 +99,7 @@ class _Measurer:
             self.marker,
             self.source(entry).fingerprint(),
             [path and file_digest(path) for path in (self.exclude, self.basal)],
-            self.cell_model and self.cell_model.digest,
+            self.cell_model and self.cell_model.identity,
             self.settings.model_dump(),
         )
 
@@ -126,6 +126,7 @@ class _Measurer:
                 "Parts of the slide are unreadable, and were left out.": slide.unreadable,
             }
             warnings = [out_of_domain, epithelium.warning, cell_warning]
+            warnings.append(epithelium.origin.get("model", {}).get("warning"))
             warnings += [*filter(checks.get, checks), *measured.warnings]
             result = Result(
                 marker=self.marker,

@@ -174,4 +174,5 @@ def find_cells(
         return marked
 
     finder = from_points if task_of(card).finds == "points" else from_probability
-    return finder, found.out_of_domain and f"Cell model: {found.out_of_domain}"
+    warning = " ".join(filter(None, [found.out_of_domain, card.warning]))
+    return finder, f"Cell model: {warning}" if warning else None

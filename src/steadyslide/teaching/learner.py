@@ -1,36 +1,35 @@
 """Learning from strokes, again and again as they are drawn."""
 
 import hashlib
+import logging
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
-from functools import partial
-from typing import Any, NamedTuple
+from functools import cached_property
+from typing import Any
 
 import numpy as np
-import onnx
-import shapely
 
-from steadyslide.core.errors import TrainingError
+from steadyslide.core.cache import Cache
+from steadyslide.core.errors import SettingsError, TrainingError, name_some
 from steadyslide.core.geometry import Floats, MicronsPerPx, Pixels
+from steadyslide.data.labels.marks import listed_meaning
 from steadyslide.io.annotations.shapes import Shape
-from steadyslide.io.slides.files import slide_digest
+from steadyslide.io.slides.files import sampled_digest, slide_digest
 from steadyslide.io.slides.slide import Slide
 from steadyslide.models.base import Model
 from steadyslide.models.bundle import Bundle, by_windows, new_session
-from steadyslide.models.card import ModelCard, SeenSlides, TrainingData, short_hashes
-from steadyslide.models.encoders.encoder import Encoder
-from steadyslide.settings.labels import name_key
-from steadyslide.teaching.cache import ArrayCache
-from steadyslide.teaching.features import Features
-from steadyslide.teaching.head import fit_head, head_graph
-from steadyslide.teaching.samples import sample_shape
+from steadyslide.models.card import ModelCard, SeenSlides, TrainingData, Validation, short_hashes
+from steadyslide.models.encoders.encoder import SIDE, Encoder
+from steadyslide.settings.evaluation import EvaluateSettings
+from steadyslide.settings.labels import MAX_CLASSES, Meaning, name_key
+from steadyslide.teaching.features import WINDOW, Features, array_cache
+from steadyslide.teaching.head import THRESHOLD, fit_head, head_graph, whole_graph
+from steadyslide.teaching.samples import MOST_SHAPES, Samples
+
+log = logging.getLogger(__name__)
 
 DEFAULT_MPP = MicronsPerPx(1.0)
-
-
-class Drawing(NamedTuple):
-    slide: Slide
-    shapes: Sequence[Shape]
+Drawing = tuple[Slide, Sequence[Shape]]
 
 
 @dataclass(frozen=True, eq=False)
@@ -52,7 +51,8 @@ class CachedModel(Model):
 class Learner:
     """Keeps features within `cache_bytes`. Any thread may call it.
 
-    `mpp` is the model's, not a slide's. With no `encoder`, it uses the built-in features alone.
+    `mpp` is the model's, not a slide's. With no `encoder`, it uses the built-in features alone;
+    `models.encoders.loading.choose_encoder()` gives the one that `teach` uses.
     """
 
     def __init__(
@@ -60,59 +60,85 @@ class Learner:
     ) -> None:
         self._mpp = MicronsPerPx(float(mpp))
         self._features = Features(encoder, cache_bytes * 3 // 4)
-        self._samples = ArrayCache(cache_bytes // 4)
-        self._digests: dict[object, str] = {}
+        self._samples = array_cache(cache_bytes // 4)
+        self._digests = Cache[str](10_000)
         self.model: Model | None = None  # each `learn` puts a new one here
 
-    def prepare(self, slide: Slide) -> None:
-        """Do ahead what the first stroke on a slide would wait for. It is optional."""
-        if slide.path not in self._digests:
-            self._digests[slide.path] = slide_digest(slide.path)
+    def prepare(self, slide: Slide) -> str:
+        """Hash the slide's file. The first stroke on it waits for that, unless this came before."""
+        known_by = slide.path, sampled_digest(slide.path)
+        return self._digests.get(known_by, lambda: slide_digest(slide.path))
 
-    def learn(
-        self, drawings: Iterable[tuple[Slide, Sequence[Shape]]], targets: Sequence[str]
-    ) -> Bundle:
+    def learn(self, drawings: Iterable[Drawing], targets: Sequence[str]) -> Bundle:
         """Learn each target class against all other shapes, from these drawings alone.
 
         Raises `TrainingError` while they are too few, and `model` then stays as it was.
         """
-        numbers = {name_key(name): number for number, name in enumerate(targets, 1)}
-        classes: list[list[Floats]] = [[] for _ in range(len(targets) + 1)]
-        slides = []
+        meanings, slides = _meanings(targets), set()
+        samples = Samples(self._features, self._samples, self._mpp, len(targets) + 1)
+        labels = dict[str, int | str](meanings)
         for slide, shapes in drawings:
-            for shape in shapes:
-                area = shape.geometry.intersection(
-                    shapely.box(*slide.bounds[:2], slide.bounds.right, slide.bounds.bottom)
-                )
-                if shape.is_outline and area.area:
-                    sample = partial(
-                        sample_shape, self._features, slide, slide.grid(self._mpp), area
-                    )
-                    _, rows = self._samples.get((slide.path, slide.mpp, area.wkb), sample)
-                    classes[numbers.get(name_key(shape.name or ""), 0)].append(rows)
-                    self.prepare(slide)
-                    slides.append(self._digests[slide.path])
-        if not targets or not all(classes):
-            raise TrainingError("Draw at least one shape of each target, and one of another class.")
-        encoders, window = self._features.encoders, self._features.window
-        body = onnx.load_from_string(encoders[0].graph)
-        stacked = [np.vstack(one) for one in classes]
-        head = head_graph(
-            fit_head(stacked), {body.graph.output[0].name: stacked[0].shape[1]}, window
-        )
-        body.graph.node.extend(head.graph.node)
-        body.graph.initializer.extend(head.graph.initializer)
-        body.graph.output[0].CopyFrom(head.graph.output[0])
-        graph = body.SerializeToString()
+            classes = [listed_meaning(shape, meanings) or "other" for shape in shapes]
+            pairs = list(zip(shapes, classes, strict=True))
+            labels |= {name_key(s.name): "other" for s, own in pairs if s.name and own == "other"}
+            numbered = [(s.geometry, own if isinstance(own, int) else 0) for s, own in pairs]
+            if shapes and samples.add(slide, content := self.prepare(slide), numbered):
+                slides.add(content)
+        for number, count in samples.drawn.items():
+            if count > MOST_SHAPES:
+                name = ["other", *targets][number]
+                log.warning("Of %d shapes of %s, it learns from %d.", count, name, MOST_SHAPES)
+        _require_examples(by_class := samples.by_class(), targets)
+        encoders, channels = self._features.encoders, self._channels
+        head = head_graph(fit_head(by_class, samples.changes(), [*channels.values()]), channels)
+        graph, weights = whole_graph(encoders, head), encoders[-1].weights
         card = ModelCard(
-            name=targets[0],
+            name="-".join(targets),
             task="pixels",
             classes=["other", *targets],
             mpp=self._mpp,
-            window=window,
-            training_data=TrainingData(slides=len(set(slides))),
+            window=WINDOW,
+            threshold=THRESHOLD,
+            training_data=TrainingData(slides=len(slides)),
             onnx_sha256=hashlib.sha256(graph).hexdigest(),
             seen_slides=SeenSlides(trained=short_hashes(slides), tuned=[]),
+            # It has no score, but tells `check` how to read more strokes like these.
+            validation=Validation(
+                score=None,
+                labels=dict(sorted(labels.items())),
+                sparse=True,
+                partly_covered="ignore",
+                match_um=EvaluateSettings().match_um,
+            ),
+            encoder=encoders[-1].name,
+            weights_sha256=weights.sha256 if weights else None,
+            unvalidated=True,
         )
         self.model = CachedModel(card, self._features, new_session(head.SerializeToString()))
-        return Bundle(card, graph)
+        return Bundle(card, graph, weights)
+
+    @cached_property
+    def _channels(self) -> dict[str, int]:
+        maps = self._features.compute(np.zeros((SIDE, SIDE, 3), np.uint8))
+        pairs = zip(self._features.encoders, maps, strict=True)
+        return {encoder.output: one.shape[-1] for encoder, one in pairs}
+
+
+def _meanings(targets: Sequence[str]) -> dict[str, Meaning]:
+    meanings: dict[str, Meaning] = {name_key(name): n for n, name in enumerate(targets, 1)}
+    if {"", "other"} & meanings.keys() or not 0 < len(meanings) == len(targets) <= MAX_CLASSES:
+        raise SettingsError(
+            f"Cannot learn the targets {name_some(targets) or '(none)'}. Name from 1 to "
+            f"{MAX_CLASSES} classes, each once; `other` stands for all the rest."
+        )
+    return meanings
+
+
+def _require_examples(by_class: Sequence[Sequence[Floats]], targets: Sequence[str]) -> None:
+    if lacking := [name for name, shapes in zip(targets, by_class[1:], strict=True) if not shapes]:
+        raise TrainingError(f"Nothing is drawn as {name_some(lacking)}. Draw a stroke of it.")
+    if sum(map(bool, by_class)) < 2:
+        raise TrainingError(
+            f"Only {targets[0]} is drawn, and nothing outside the shapes is labelled. Draw some "
+            "of the rest too, as another class."
+        )

@@ -140,6 +140,12 @@ def _outline_files(files: list[Path]) -> list[Path]:
     return sorted(found, key=lambda path: (OUTLINE_SUFFIXES.index(path.suffix.lower()), path))
 
 
+def pair_annotations(slides: list[Path], files: list[Path]) -> dict[Path, Path]:
+    """Return the annotation among `files` that a draft would give each slide."""
+    rows = _pair(slides, [*_outline_files(files), *filter(is_mask_name, files)]).rows
+    return {Path(row["slide"]): Path(row["annotation"]) for row in rows}
+
+
 def _is_metadata(path: Path) -> bool:
     """Whether this is some other XML: scanners leave their own beside slides."""
     try:
