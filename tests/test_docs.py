@@ -139,6 +139,12 @@ def test_the_alignment_page_runs(tmp_path):
     assert printed == "True [[700. 400.]]\n"
 
 
+def test_the_teaching_page_runs(tmp_path):
+    offline = {"HF_HUB_OFFLINE": 1, "HF_HUB_CACHE": tmp_path / "empty"}
+    printed = run("bash", "-e", "-c", *blocks("teach.md", "sh"), cwd=tmp_path, env=offline)
+    assert ("1 of 1 slides done" in printed, printed.count("is unvalidated")) == (True, 2)
+
+
 def test_the_releasing_page_runs(project):
     printed = run("bash", "-e", "-c", "".join(blocks("releasing.md", "sh")), cwd=project)
     assert "champion is version 1" in printed

@@ -190,7 +190,7 @@ def import_model(
 
 
 def load_model(model: StrPath) -> Bundle:
-    """Load a bundle from its folder, hf://OWNER/NAME, or an MLflow URI such as models:/a@champion."""
+    """Load a bundle from its folder, from hf://OWNER/NAME, or from an MLflow URI."""
     if str(model).startswith(hub.SCHEME):
         return download_published(str(model))
     if not str(model).startswith(_SCHEMES):

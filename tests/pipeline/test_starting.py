@@ -52,6 +52,7 @@ def test_an_adapted_model_begins_where_the_other_ended_and_inherits_its_slides(t
     [
         ({"mpp": 0.5}, {}, "its mpp is 0.5, and this project's is 1.0"),
         ({"classes": ["other", "stroma"]}, {}, "its classes"),
+        ({"encoder": "builtin"}, {}, "it is a head on frozen features"),
         ({}, {"trained": "4.png"}, "patients 4.png, whom val would score it on"),
         ({}, {"tuned": "7.png"}, "patients 7.png, whom test would score it on"),
     ],

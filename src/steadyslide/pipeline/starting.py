@@ -32,6 +32,11 @@ def start_model(
         if is_uri
         else load_bundle(project.root / Path(source).expanduser())
     )
+    if bundle.card.encoder:
+        raise TrainingError(
+            f"Cannot start from {source}: it is a head on frozen features, and no network to "
+            "train. Put its strokes into the manifest, and set train.start_from to null."
+        )
     ours = {
         "task": params.task,
         "classes": params.labels.class_names,

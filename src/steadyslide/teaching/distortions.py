@@ -10,7 +10,7 @@ _MAX_BLUR_UM = 1.6
 
 
 def distorted(pixels: Pixels, mpp: float, number: int) -> Pixels:
-    """Real scanners differ most in sharpness and saturation, so successive copies alternate them."""
+    """Scanners differ most in sharpness and saturation, so successive copies alternate them."""
     rng = np.random.default_rng(number)
     image = restained(pixels, *np.exp(rng.uniform(-0.5, 0.5, 2))).astype(np.float32) / 255
     image **= np.exp(rng.uniform(-0.35, 0.35) + rng.uniform(-0.15, 0.15, 3), dtype=np.float32)

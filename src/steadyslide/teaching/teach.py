@@ -4,12 +4,7 @@ import logging
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
-from steadyslide.core.errors import (
-    AnnotationError,
-    SettingsError,
-    SlideError,
-    name_some,
-)
+from steadyslide.core.errors import AnnotationError, SettingsError, SlideError, name_some
 from steadyslide.core.progress import progress
 from steadyslide.io.annotations.shapes import Shape
 from steadyslide.io.manifests.entry import Entry

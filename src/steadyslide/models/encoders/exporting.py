@@ -1,4 +1,4 @@
-"""A timm model as an ONNX graph. Only this module needs PyTorch; it runs in a process of its own."""
+"""A timm model as an ONNX graph. Only this module needs PyTorch; it runs in its own process."""
 
 import json
 import math
