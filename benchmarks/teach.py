@@ -98,6 +98,8 @@ def dabs(places, rng):
 
 
 def f1(model, cases):
+    """Return F1, precision and recall."""
+
     def counts(case):
         slide, tissue, mask = case
         predictor = Predictor(slide, tissue, model, slide.grid(model.card.mpp))
@@ -109,7 +111,11 @@ def f1(model, cases):
         return np.bincount((2 * mask + found).ravel(), minlength=6)
 
     _, _, _, false, missed, right = sum(in_threads(counts, cases))
-    return 2 * right / (2 * right + false + missed)
+    return (
+        2 * right / (2 * right + false + missed),
+        right / (right + false),
+        right / (right + missed),
+    )
 
 
 def score_domain(entries, learners, stack):
@@ -130,7 +136,8 @@ def score_domain(entries, learners, stack):
             models.setdefault(name, []).append(learner.model if learner else forest(drawings))
             scores.setdefault(name, []).append(f1(models[name][-1], others))
     for name, values in scores.items():
-        print(entries[0].domain, name, f"F1 {np.mean(values):.3f}", np.round(values, 3), flush=True)
+        means = "F1 {:.3f} precision {:.3f} recall {:.3f}".format(*np.mean(values, 0))
+        print(entries[0].domain, name, means, "F1 by draw", np.round(values, 3)[:, 0], flush=True)
     return models
 
 

@@ -1,7 +1,6 @@
 """Encoders whose weights lie outside their graph, and bundles that come from a hub."""
 
 import hashlib
-import math
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from threading import Thread
 
@@ -138,6 +137,9 @@ def test_the_default_encoder_finds_the_ring(slide, tmp_path):
     if not (encoder := choose_encoder()):
         pytest.skip("needs the default encoder from Hugging Face")
     Learner(1, encoder).learn([(slide, STROKES)], ["Ring"]).save(tmp_path / "model")
-    (outcome,) = steadyslide.segment(slide.path, model=tmp_path / "model", out=tmp_path, mpp=1)
-    ring = math.pi * (0.12**2 - 0.06**2)
-    assert outcome.summary["target_area_mm2"] == pytest.approx(ring, rel=0.15)
+    found = maps(slide, load_bundle(tmp_path / "model"))[1]
+    y, x = np.indices(found.shape) * 4 + 2
+    off_centre = np.abs(np.hypot(x - 300, y - 240) - 90)  # the ring is 60 px wide
+    # Its edge is placed to within one of the encoder's patches, of 16 px.
+    assert found[off_centre < 30 - 16].all()
+    assert found[off_centre > 30 + 16].mean() < 0.01

@@ -6,6 +6,7 @@ import math
 import numpy as np
 import pytest
 import shapely
+import tifffile
 from PIL import Image
 
 import steadyslide
@@ -119,19 +120,27 @@ def test_with_no_target_each_class_is_one_and_lines_and_points_count(tmp_path):
         feature(shapely.LineString([(390, 220), (390, 260)]), "ring"),
         feature(shapely.LineString([(55, 60), (135, 60), (95, 130)]), "brown"),
         feature(shapely.MultiPoint([(300, 240), (100, 300), (440, 90), (190, 90)]), "Other"),
+        feature(shapely.LineString([(200, 40), (464, 40), (464, 380), (40, 380)]), "background"),
     ]
     image = np.array(Image.open(slide := drawn(tmp_path, "a", strokes)))
     image[32:152, 32:152] = BROWN
     Image.fromarray(image).save(slide)
     assert teach(slide, target=None).classes == ["other", "brown", "ring"]
-    areas = [one["area_mm2"] for one in segment(slide)["classes"].values()]
-    assert areas == pytest.approx([0.12**2, RING_MM2], rel=0.15)
+    summary = segment(slide)
+    mask, scale = tifffile.imread("results/a/mask.tif"), 4
+    # No stroke is at these places: pink tissue, the brown square, the ring's far side.
+    assert [mask[y // scale, x // scale] for x, y in [(120, 250), (60, 120), (210, 240)]] == [
+        0,
+        1,
+        2,
+    ]
+    assert summary["classes"]["ring"]["area_mm2"] == pytest.approx(RING_MM2, rel=0.1)
 
 
 def test_a_masks_values_are_classes_and_its_background_is_unlabelled(tmp_path):
     image, _ = scene(504, 420)
     mask = np.zeros(image.shape[:2], np.uint8)
-    mask[230:250, 380:400] = 2
+    mask[230:250, 380:400] = mask[140:160, 290:310] = 2
     mask[90:110, 90:110] = mask[230:250, 290:310] = mask[320:340, 440:460] = 1
     Image.fromarray(image).save("a.png")
     Image.fromarray(mask).save("a_mask.png")

@@ -19,7 +19,7 @@ from steadyslide.teaching.features import WINDOW
 THRESHOLD = 0.42
 
 _STABILITY = 2.0  # the weight of changes under distortion, against that of large weights
-_ENCODER_SHARE = 3.0  # of the prior variance, against the built-in features'
+_ENCODER_SHARE = 10.0  # of the prior variance, against the built-in features'
 _LEAST_EVIDENCE = 50  # in shapes; with few, the head must still follow each of them
 _MEAN_MARGIN = 2.5  # in logits
 _CERTAIN = 10.0

@@ -86,9 +86,11 @@ class Samples:
             rank, pixels = self._copied[number]
 
             def compute() -> list[Floats]:
-                clean = self._features.of(pixels)
-                copy = self._features.compute(distorted(pixels, self._mpp, number))
-                return [features_at([b - a for a, b in zip(clean, copy, strict=True)], _LATTICE)]
+                # An encoder's features also vary with direction, and with place in the window.
+                turns = 1 + number % 3
+                copy = np.rot90(distorted(pixels, self._mpp, number), turns).copy()
+                pairs = zip(self._features.of(pixels), self._features.compute(copy), strict=True)
+                return [features_at([np.rot90(b, -turns) - a for a, b in pairs], _LATTICE)]
 
             return np.asarray(self._cache.get((number, rank), compute)[0])
 
