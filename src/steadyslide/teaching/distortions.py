@@ -1,5 +1,7 @@
 """Copies of a window as another scanner or laboratory might show it."""
 
+from typing import Any
+
 import cv2
 import numpy as np
 
@@ -12,7 +14,7 @@ _MAX_BLUR_UM = 1.6
 def distorted(pixels: Pixels, mpp: float, number: int) -> Pixels:
     """Scanners differ most in sharpness and saturation, so successive copies alternate them."""
     rng = np.random.default_rng(number)
-    image = restained(pixels, *np.exp(rng.uniform(-0.5, 0.5, 2))).astype(np.float32) / 255
+    image: Any = restained(pixels, *np.exp(rng.uniform(-0.5, 0.5, 2))).astype(np.float32) / 255
     image **= np.exp(rng.uniform(-0.35, 0.35) + rng.uniform(-0.15, 0.15, 3), dtype=np.float32)
     saturation = rng.uniform(0.45, 1) if number // 2 % 2 else rng.uniform(1, 1.5)
     image = cv2.transform(image, saturation * np.eye(3) + (1 - saturation) / 3)

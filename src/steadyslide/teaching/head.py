@@ -108,4 +108,4 @@ def whole_graph(encoders: Sequence[Encoder], head: onnx.ModelProto) -> bytes:
     )
     whole.graph.output.extend(head.graph.output)
     whole.opset_import.extend(head.opset_import)
-    return whole.SerializeToString()
+    return bytes(whole.SerializeToString())

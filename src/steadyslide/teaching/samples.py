@@ -65,7 +65,7 @@ class Samples:
         for number, kept in enumerate(self._kept):
             own = np.flatnonzero(classes == number)
             best = sorted([*(rank for rank, _ in kept), *ranks[own]])[:MOST_SHAPES]
-            entering = [n for n in own if ranks[n] <= best[-1]]
+            entering = [n for n in own.tolist() if ranks[n] <= best[-1]]
             kept += zip(ranks[entering], in_threads(rows_of, entering), strict=True)
             kept.sort(key=lambda pair: pair[0])
             del kept[MOST_SHAPES:]
@@ -103,7 +103,7 @@ class Samples:
         maps = (self._features.of(read_window(slide, grid, *one)) for one in windows.tolist())
         parts = [features_at(one, places[owners == n] % CORE) for n, one in enumerate(maps)]
         rows = np.vstack(parts)[owners.argsort(kind="stable").argsort()]
-        return cells.to_level0(places[:, ::-1] + 0.5), rows
+        return cells.to_level0(places[:, ::-1].astype(np.float64) + 0.5), rows
 
     def _choose_copies(self, slide: Slide, grid: Grid, key: str, windows: Any) -> None:
         """Each distortion goes to one of the windows that were drawn in."""
@@ -126,4 +126,4 @@ def _area(geometry: BaseGeometry, cells: Grid) -> BaseGeometry:
 def _draws(key: str, place: bytes) -> Points:
     """Return a number between 0 and 1 for each copy."""
     content = hashlib.shake_128(key.encode() + place).digest(8 * COPIES)
-    return np.frombuffer(content, "<u8") / 2.0**64
+    return np.asarray(np.frombuffer(content, "<u8") / 2.0**64)

@@ -32,7 +32,7 @@ class Encoder:
 
     @cached_property
     def output(self) -> str:
-        return onnx.load_from_string(self.graph).graph.output[0].name
+        return str(onnx.load_from_string(self.graph).graph.output[0].name)
 
     @cached_property
     def _session(self) -> Any:

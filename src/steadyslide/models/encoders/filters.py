@@ -96,7 +96,7 @@ def _shapes(add: _Planes, plane: str, octave: int) -> tuple[str, str]:
         for kernels in ([x, y], [xx + yy], [xx - yy, 2 * xy])
     )
     ridge = add.length(skew)
-    blobs = [[1, -1], [-1, -1], [0, 1], [1, 0], [-1, 0]]
+    blobs: list[list[float]] = [[1, -1], [-1, -1], [0, 1], [1, 0], [-1, 0]]
     strengths = add.join(add("Relu", add.mix(add.join(curvature, ridge), blobs)), add.length(slope))
     # The structure tensor, from the products xx, yy and twice xy.
     products = add.join(

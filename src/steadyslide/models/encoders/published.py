@@ -1,13 +1,16 @@
 """How the publishers of pathology's encoders say to load them, beyond their config.json."""
 
 from dataclasses import dataclass, field
+from functools import partial
 from typing import Any
 
 
 @dataclass(frozen=True)
 class Loading:
     arguments: dict[str, Any] = field(default_factory=dict)  # of timm; layers go by name
-    normalisation: dict[str, tuple[float, ...]] = field(default_factory=dict)  # mean and std
+    normalisation: dict[str, tuple[float, float, float]] = field(
+        default_factory=dict
+    )  # mean and std
     # Where features are taken, as shares of its blocks or stages. The last ones of a model of
     # photographs describe objects, and told tissues apart less well.
     depths: tuple[float, ...] = (0.5, 0.75)
@@ -27,18 +30,16 @@ _UNI2 = {
     "reg_tokens": 8,
 }
 
+_published = partial(Loading, depths=(0.5, 1))
 PUBLISHED = {
-    name: Loading(arguments, normalisation, (0.5, 1))
-    for name, arguments, normalisation in [
-        ("MahmoodLab/UNI", _LAYER_SCALE, _IMAGENET),
-        ("MahmoodLab/UNI2-h", _UNI2 | _LAYER_SCALE | _SWIGLU, _IMAGENET),
-        ("paige-ai/Virchow", _SWIGLU, _IMAGENET),
-        ("paige-ai/Virchow2", _SWIGLU, _IMAGENET),
-        ("bioptimus/H-optimus-0", _LAYER_SCALE, _OPTIMUS),
-        ("bioptimus/H-optimus-1", _LAYER_SCALE, _OPTIMUS),
-        ("bioptimus/H0-mini", _SWIGLU, _OPTIMUS),
-        ("prov-gigapath/prov-gigapath", {}, _IMAGENET),
-    ]
+    "MahmoodLab/UNI": _published(_LAYER_SCALE, _IMAGENET),
+    "MahmoodLab/UNI2-h": _published(_UNI2 | _LAYER_SCALE | _SWIGLU, _IMAGENET),
+    "paige-ai/Virchow": _published(_SWIGLU, _IMAGENET),
+    "paige-ai/Virchow2": _published(_SWIGLU, _IMAGENET),
+    "bioptimus/H-optimus-0": _published(_LAYER_SCALE, _OPTIMUS),
+    "bioptimus/H-optimus-1": _published(_LAYER_SCALE, _OPTIMUS),
+    "bioptimus/H0-mini": _published(_SWIGLU, _OPTIMUS),
+    "prov-gigapath/prov-gigapath": _published({}, _IMAGENET),
 }
 
 
