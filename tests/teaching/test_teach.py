@@ -89,7 +89,7 @@ def test_it_finds_the_ring_on_another_slide_and_its_results_say_unvalidated(tmp_
         (1, RING + REST, {"lab": "holds"}, None),
         (1, [dab(100, 100, "Ring"), dab(390, 240, "Stroma")], {"lab": "fails"}, "failed `check`"),
         (0, RING + REST, {}, UNVALIDATED),
-        (1, REST, {}, UNVALIDATED),
+        (1, RING, {}, UNVALIDATED),
     ],
     ids=["another slide", "a failure", "the slide that it learnt from", "one class"],
 )
@@ -113,6 +113,17 @@ def test_order_detections_and_reviewed_regions_change_nothing(tmp_path, taught, 
     card = teach(drawn(tmp_path, "a", [region, *(RING + REST)[::-1], detection]))
     assert card.onnx_sha256 == taught.card.onnx_sha256
     assert "a program detected it" in caplog.text
+
+
+def test_a_masks_stray_pixels_do_not_outvote_its_regions(tmp_path, caplog):
+    image, ring = scene(504, 420)
+    mask = np.where(ring, 2, 1).astype(np.uint8)
+    mask[5::10, 5::10] = 3 - mask[5::10, 5::10]
+    Image.fromarray(image).save("a.png")
+    Image.fromarray(mask).save("a_mask.png")
+    teach("a.png", target="2")
+    assert segment("a.png")["target_area_mm2"] == pytest.approx(RING_MM2, rel=0.1)
+    assert "shapes of 2, it learns from 1: the rest are specks" in caplog.text
 
 
 def test_with_no_target_each_class_is_one_and_lines_and_points_count(tmp_path):

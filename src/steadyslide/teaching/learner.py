@@ -24,7 +24,7 @@ from steadyslide.settings.evaluation import EvaluateSettings
 from steadyslide.settings.labels import MAX_CLASSES, Meaning, name_key
 from steadyslide.teaching.features import WINDOW, Features, array_cache
 from steadyslide.teaching.head import THRESHOLD, fit_head, head_graph, whole_graph
-from steadyslide.teaching.samples import MOST_SHAPES, Samples
+from steadyslide.teaching.samples import Samples
 
 log = logging.getLogger(__name__)
 
@@ -84,11 +84,11 @@ class Learner:
             numbered = [(s.geometry, own if isinstance(own, int) else 0) for s, own in pairs]
             if shapes and samples.add(slide, content := self.prepare(slide), numbered):
                 slides.add(content)
-        for number, count in samples.drawn.items():
-            if count > MOST_SHAPES:
-                name = ["other", *targets][number]
-                log.warning("Of %d shapes of %s, it learns from %d.", count, name, MOST_SHAPES)
         _require_examples(by_class := samples.by_class(), targets)
+        for number, name in enumerate(["other", *targets]):
+            if (drawn := samples.drawn[number]) > (used := len(by_class[number])):
+                cause = "the rest are specks, covered by others, or too many"
+                log.warning("Of %d shapes of %s, it learns from %d: %s.", drawn, name, used, cause)
         encoders, channels = self._features.encoders, self._channels
         head = head_graph(fit_head(by_class, samples.changes(), [*channels.values()]), channels)
         graph, weights = whole_graph(encoders, head), encoders[-1].weights

@@ -25,6 +25,7 @@ from steadyslide.teaching.features import CORE, WINDOW, Features, features_at, r
 MOST_SHAPES = 200  # of each class
 COPIES = 16
 _ROWS_PER_CLASS = 2000
+_SPECK = 0.5 / MOST_CELLS  # of its class's largest shape; so at most half a cell, and never a point
 _LATTICE = np.argwhere(np.ones((CORE // 3, CORE // 3))) * 3 + 1
 
 
@@ -49,7 +50,7 @@ class Samples:
         classes = np.array([number for _, number in shapes], np.intp)[sizes > 0]
         areas, sizes = areas[sizes > 0], sizes[sizes > 0]
         self.drawn.update(classes.tolist())
-        # A speck is less likely to be kept than a region.
+        # A small shape is less likely to be kept than a region.
         weights = np.minimum(sizes / np.prod(cells.scale), MOST_CELLS)
         ranks = np.array([_draws(key, area.wkb)[0] for area in areas]) / weights
         tree = shapely.STRtree(areas)
@@ -64,6 +65,8 @@ class Samples:
 
         for number, kept in enumerate(self._kept):
             own = np.flatnonzero(classes == number)
+            # Masks and wands leave hundreds of specks, whose cells show what lies around them.
+            own = own[weights[own] >= _SPECK * weights[own].max(initial=0)]
             best = sorted([*(rank for rank, _ in kept), *ranks[own]])[:MOST_SHAPES]
             entering = [n for n in own.tolist() if ranks[n] <= best[-1]]
             kept += zip(ranks[entering], in_threads(rows_of, entering), strict=True)

@@ -4,6 +4,7 @@ import logging
 from collections.abc import Sequence
 from pathlib import Path
 
+from steadyslide.core.errors import name_some
 from steadyslide.data.splits.assignment import DEFAULT_DOMAIN
 from steadyslide.evaluation.verdicts import ModelCheck
 from steadyslide.io.manifests.entry import Entry
@@ -25,6 +26,15 @@ def record_check(bundle: Bundle, folder: Path, check: ModelCheck, entries: Seque
         for name, found in check.domains.items()
         if found.scores and found.scores["auc"].value is not None
     }
+    if lacking := name_some(
+        n for n, one in check.domains.items() if one.scores and n not in verdicts
+    ):
+        log.warning(
+            "The labels in %s lack a class, so its scores don't count as validation. If outlines "
+            "are complete, give --settings a file with: labels: {name: %s}",
+            lacking,
+            card.classes[1],
+        )
     seen = set(card.seen_slides.hashes if card.seen_slides else ())
     for entry in entries:
         domain = entry.domain or DEFAULT_DOMAIN
