@@ -25,29 +25,39 @@ _MEAN_MARGIN = 2.5  # in logits
 _CERTAIN = 10.0
 
 
+class Example(NamedTuple):
+    """One shape."""
+
+    rows: Floats  # of features, from a sample of its cells
+    cells_per_row: float
+
+
 class Head(NamedTuple):
     weights: Floats  # (features, targets)
     bias: Floats
 
 
-def fit_head(classes: Sequence[Sequence[Floats]], changes: Floats, channels: Sequence[int]) -> Head:
+def fit_head(
+    classes: Sequence[Sequence[Example]], changes: Floats, channels: Sequence[int]
+) -> Head:
     """Logistic regression on each class's shapes; `other` comes first, and may have none.
 
     Stability Training penalises the squared change of a logit under distortion. For a linear head
     that is a quadratic form of its weights, like weight decay, so both are one whitening.
     """
     drawn = [shapes for shapes in classes if shapes]
-    rows = np.vstack([shape for shapes in drawn for shape in shapes])
-    truth = np.repeat(range(len(drawn)), [sum(map(len, shapes)) for shapes in drawn])
+    examples = [one for shapes in drawn for one in shapes]
+    rows, lengths = np.vstack([one.rows for one in examples]), [len(one.rows) for one in examples]
+    truth = np.repeat(np.repeat(range(len(drawn)), [*map(len, drawn)]), lengths)
     # Classes count alike, and a shape by the root of its size.
-    shares = np.concatenate([[len(one) ** -0.5] * len(one) for shapes in drawn for one in shapes])
+    shares = np.repeat([(one.cells_per_row / len(one.rows)) ** 0.5 for one in examples], lengths)
     shares = (shares / np.bincount(truth, shares)[truth] / len(drawn)).astype(np.float32)
     rows -= (mean := shares @ rows)
     root = cholesky(_penalty(shares @ rows**2, changes, channels), lower=True, check_finite=False)
     white = solve_triangular(root, rows.T, lower=True, check_finite=False).T
     scale = np.sqrt(shares @ (white**2).sum(1)) or np.float32(1)
     white = np.column_stack([white / scale, np.ones(len(rows), np.float32)])
-    fitted = _logistic(white, truth, shares, _LEAST_EVIDENCE + sum(map(len, drawn)))
+    fitted = _logistic(white, truth, shares, _LEAST_EVIDENCE + len(examples))
     weights = solve_triangular(root.T, fitted[:-1]) / scale
     bias = fitted[-1] - mean @ weights
     if classes[0]:

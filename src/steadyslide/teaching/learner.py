@@ -23,7 +23,7 @@ from steadyslide.models.encoders.encoder import SIDE, Encoder
 from steadyslide.settings.evaluation import EvaluateSettings
 from steadyslide.settings.labels import MAX_CLASSES, Meaning, name_key
 from steadyslide.teaching.features import WINDOW, Features, array_cache
-from steadyslide.teaching.head import THRESHOLD, fit_head, head_graph, whole_graph
+from steadyslide.teaching.head import THRESHOLD, Example, fit_head, head_graph, whole_graph
 from steadyslide.teaching.samples import Samples
 
 log = logging.getLogger(__name__)
@@ -134,7 +134,7 @@ def _meanings(targets: Sequence[str]) -> dict[str, Meaning]:
     return meanings
 
 
-def _require_examples(by_class: Sequence[Sequence[Floats]], targets: Sequence[str]) -> None:
+def _require_examples(by_class: Sequence[Sequence[Example]], targets: Sequence[str]) -> None:
     if lacking := [name for name, shapes in zip(targets, by_class[1:], strict=True) if not shapes]:
         raise TrainingError(f"Nothing is drawn as {name_some(lacking)}. Draw a stroke of it.")
     if sum(map(bool, by_class)) < 2:

@@ -21,11 +21,13 @@ from steadyslide.io.slides.slide import Slide
 from steadyslide.teaching.cells import MOST_CELLS, cell_within, cells_under
 from steadyslide.teaching.distortions import distorted
 from steadyslide.teaching.features import CORE, WINDOW, Features, features_at, read_window
+from steadyslide.teaching.head import Example
 
 MOST_SHAPES = 200  # of each class
 COPIES = 16
 _ROWS_PER_CLASS = 2000
 _SPECK = 0.5 / MOST_CELLS  # of its class's largest shape; so at most half a cell, and never a point
+_MOST_WEIGHT = 32  # so that a correcting stroke still counts beside a huge outline
 _LATTICE = np.argwhere(np.ones((CORE // 3, CORE // 3))) * 3 + 1
 
 
@@ -36,7 +38,7 @@ class Samples:
         self, features: Features, cache: Cache[Sequence[Any]], mpp: MicronsPerPx, classes: int
     ) -> None:
         self._features, self._cache, self._mpp = features, cache, mpp
-        self._kept: list[list[tuple[float, Floats]]] = [[] for _ in range(classes)]
+        self._kept: list[list[tuple[float, Example]]] = [[] for _ in range(classes)]
         self._copied: dict[int, tuple[float, Pixels]] = {}
         self.drawn = Counter[int]()  # shapes, by class
 
@@ -51,17 +53,18 @@ class Samples:
         areas, sizes = areas[sizes > 0], sizes[sizes > 0]
         self.drawn.update(classes.tolist())
         # A small shape is less likely to be kept than a region.
-        weights = np.minimum(sizes / np.prod(cells.scale), MOST_CELLS)
+        weights = np.minimum(counts := sizes / np.prod(cells.scale), MOST_CELLS)
         ranks = np.array([_draws(key, area.wkb)[0] for area in areas]) / weights
         tree = shapely.STRtree(areas)
 
-        def rows_of(n: int) -> Floats:
+        def example(n: int) -> Example:
             sample = partial(self._sample, slide, grid, areas[n])
             points, rows = self._cache.get((key, areas[n].wkb), sample)
             # As in the pipeline, a smaller shape lies on top of a larger one.
             near = tree.query(areas[n])
             above = areas[near[(classes[near] != classes[n]) & (sizes[near] < sizes[n])]]
-            return np.asarray(rows[~shapely.contains_xy(above[:, None], *points.T).any(0)])
+            visible = ~shapely.contains_xy(above[:, None], *points.T).any(0)
+            return Example(rows[visible], np.clip(counts[n] / MOST_CELLS, 1, _MOST_WEIGHT))
 
         for number, kept in enumerate(self._kept):
             own = np.flatnonzero(classes == number)
@@ -69,16 +72,19 @@ class Samples:
             own = own[weights[own] >= _SPECK * weights[own].max(initial=0)]
             best = sorted([*(rank for rank, _ in kept), *ranks[own]])[:MOST_SHAPES]
             entering = [n for n in own.tolist() if ranks[n] <= best[-1]]
-            kept += zip(ranks[entering], in_threads(rows_of, entering), strict=True)
+            kept += zip(ranks[entering], in_threads(example, entering), strict=True)
             kept.sort(key=lambda pair: pair[0])
             del kept[MOST_SHAPES:]
         self._choose_copies(slide, grid, key, np.unique(cell_within(areas, cells) // CORE, axis=0))
         return len(areas)
 
-    def by_class(self) -> list[list[Floats]]:
-        """Return the rows of features of each shape of each class."""
+    def by_class(self) -> list[list[Example]]:
         return [
-            [rows[: _ROWS_PER_CLASS // len(kept)] for _, rows in kept if len(rows)]
+            [
+                Example(rows[: _ROWS_PER_CLASS // len(kept)], cells_per_row)
+                for _, (rows, cells_per_row) in kept
+                if len(rows)
+            ]
             for kept in self._kept
         ]
 
