@@ -100,7 +100,9 @@ def prepared(options, folder, fold):
     # With folds of its own, the recipe's first.
     params["split"]["only_fold"], params["evaluate"]["stress_domains"] = 0, []
     params["evaluate"]["severities"] = [2]
-    params["train"]["start_from"] = options.start and str(options.work / options.start / "0")
+    if options.start:  # its model of this fold, or its only one
+        starts = sorted((options.work / options.start).iterdir())
+        params["train"]["start_from"] = str(starts[fold % len(starts)])
     for key, value in (setting.split("=") for setting in options.set):
         *path, last = key.split(".")
         section = params

@@ -97,6 +97,18 @@ def test_labels_are_held_against_the_expected_score(checked):
     assert half["scores"]["f1"] == pytest.approx(2 / 5, abs=0.02)
 
 
+def test_labels_of_the_target_alone_give_no_verdict(cohort, tmp_path):
+    (settings := tmp_path / "sparse.yaml").write_text(
+        "bounds: {score: 0.9}\nlabels: {sparse: true}"
+    )
+    paths = {"slide": cohort / "right.png", "annotation": cohort / "right_mask.png"}
+    write_manifest(tmp_path / "one.csv", [ROW | paths | {"domain": "d"}])
+    given = {"model": cohort / "purple", "settings": settings, "out": tmp_path / "out"}
+    (model,) = steadyslide.check(tmp_path / "one.csv", **given).models
+    assert model.domains["d"].verdict == "unknown"
+    assert "only the target" in model.domains["d"].reason
+
+
 def test_nothing_holds_without_evidence_or_without_a_finding(checked):
     assert checked["purple"]["lone"]["verdict"] == checked["purple"]["old"]["verdict"] == "unknown"
     assert "holds" not in {domain["verdict"] for domain in checked["blind"].values()}

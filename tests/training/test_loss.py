@@ -10,6 +10,7 @@ from steadyslide.training.loss import (
     cross_entropy,
     divergence,
     feature_distance,
+    mask_distance,
     per_image_of_batch,
 )
 
@@ -71,3 +72,16 @@ def test_the_distance_of_features_counts_pairs_only_and_fading_them_gains_nothin
         found = feature_distance(scale * first, scale * second, rows)
         assert float(found) == pytest.approx(4 / 5, 1e-3)
     assert float(feature_distance(first, second, 0 * rows)) == 0
+
+
+def test_the_distance_between_masks_is_relative_to_what_is_found():
+    def masks(*found):
+        return np.float32([np.where(np.arange(100) < n, 30, -30) for n in found])[:, None, :, None]
+
+    rows = np.float32([0, 1])  # the first row is no pair
+    for few, more in (1, 3), (20, 60):
+        # Dice is 1/2, and the amounts differ by half of their sum.
+        found = mask_distance(masks(100, few), masks(0, more), rows)
+        assert float(found) == pytest.approx(1 / 2 + 1 / 2, 0.01)
+    assert float(mask_distance(masks(100, 5), masks(0, 5), rows)) == 0
+    assert float(mask_distance(masks(0, 0), masks(0, 0), rows)) == pytest.approx(0, abs=1e-6)

@@ -45,7 +45,9 @@ def by_labels(
     if value is None or scores["sensitivity"].value is None:
         return Verdict("unknown", f"Its labels lack a class, so it has no {title}.")
     trivial = scores[f"{metric}_all_target"].value or 0
-    if value <= trivial < 1:
+    if trivial >= 1:
+        return Verdict("unknown", "Its labels mark only the target, so no false positive shows.")
+    if value <= trivial:
         return Verdict(
             "fails",
             f"Its {title} is {value:.3f}; calling everything one class gives {trivial:.3f}.",

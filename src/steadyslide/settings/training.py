@@ -52,6 +52,7 @@ class TrainSettings(Settings):
     unlabelled_share: Share = 0.25
     pair_share: Share = 0.25
     pair_weight: NonNegativeFloat = 8
+    mask_weight: NonNegativeFloat = 0
     recoloured_share: Share = 0.3
     validation_tiles: PositiveInt | None = 2048
     precision: Literal["float32", "mixed_bfloat16", "mixed_float16"] = "float32"

@@ -85,7 +85,13 @@ def _uses(params: Params, task: Task, trainings: Collection[TrainSettings]) -> I
     yield _Use(
         "a run with alpha",
         has_alpha,
-        {"train.alpha_warmup", "train.unlabelled_share", "train.pair_share", "train.pair_weight"},
+        {
+            "train.alpha_warmup",
+            "train.unlabelled_share",
+            "train.pair_share",
+            "train.pair_weight",
+            "train.mask_weight",
+        },
     )
     is_thesis = params.tile.background.rule == "thesis"
     yield _Use("rule thesis", is_thesis, {"background.max_mode_share", "background.min_edge"})

@@ -176,9 +176,8 @@ def _compile(job: Job, batches: Batches, steps: int) -> StabilityModel:
     elif job.start:
         load_start_weights(described, network, job.start)
     distorter = Distorter(job.run, job.layout.mpp, job.layout.side, job.layout.cell > 1)
-    model = StabilityModel(
-        network, job.run, distorter, l2_weight(job.settings), job.settings.pair_weight
-    )
+    weights = l2_weight(job.settings), job.settings.pair_weight, job.settings.mask_weight
+    model = StabilityModel(network, job.run, distorter, *weights)
     for layer in network._flatten_layers():
         if isinstance(layer, keras.layers.BatchNormalization):
             # Running statistics lag in a short run, and are noisy if they forget too fast.

@@ -12,6 +12,8 @@ from steadyslide.training.distortions import Distorter
 
 Tensor = Any
 
+_HARDENING = 3  # on logits, so that an amount is near that of the thresholded mask
+
 
 def per_image_of_batch(targets: Floats) -> Floats:
     """Scale targets so that `cross_entropy` is the mean over all that the batch has labelled.
@@ -51,6 +53,21 @@ def feature_distance(first: Tensor, second: Tensor, rows: Tensor) -> Tensor:
     return ops.sum(mean(ops.square(first - second))) / (ops.sum(variance) + 1e-6)
 
 
+def mask_distance(first: Tensor, second: Tensor, rows: Tensor) -> Tensor:
+    """Return one minus the soft Dice of two scans' logits in `rows`, plus their change in amount.
+
+    Unlike KL, it is relative to what is found, so it counts for a target that covers little.
+    """
+
+    def targets(logits: Tensor) -> Tensor:
+        return rows[:, None, None, None] * ops.exp(_log_probabilities(logits))[..., 1:]
+
+    a, b = targets(first), targets(second)
+    overlap = ops.mean(ops.square(a - b)) / (ops.mean(a * a + b * b) + 1e-4)
+    a, b = (ops.mean(targets(_HARDENING * logits), (1, 2)) for logits in (first, second))
+    return overlap + ops.mean(ops.abs(a - b)) / (ops.mean(a + b) + 1e-4)
+
+
 def _log_probabilities(logits: Tensor) -> Tensor:
     if logits.shape[-1] == 1:  # the same, in a fraction of the time
         return -ops.softplus(logits * np.array([1, -1], np.float32))
@@ -67,12 +84,13 @@ class StabilityModel(keras.Model):  # type: ignore[misc]
         distorter: Distorter,
         l2: float = 0,
         pair_weight: float = 0,
+        mask_weight: float = 0,
     ) -> None:
         super().__init__(dtype="float32")
         self.network = network
         self.run = run
         self.l2 = l2
-        self.pair_weight = pair_weight
+        self.pair_weight, self.mask_weight = pair_weight, mask_weight
         kinds = keras.layers.ReLU, keras.layers.GlobalAveragePooling2D
         features = [layer.output for layer in network.layers if isinstance(layer, kinds)]
         # Every other one, from the last: neighbours say much the same.
@@ -121,6 +139,9 @@ class StabilityModel(keras.Model):  # type: ignore[misc]
         if self.run.alpha > 0:
             stability = divergence(y_pred["clean"], y_pred["distorted"])
             stability += self.pair_weight * y_pred.get("features", 0)
+            if self.mask_weight and "is_pair" in x:
+                distance = mask_distance(y_pred["clean"], y_pred["distorted"], x["is_pair"])
+                stability += self.mask_weight * ops.mean(x["is_pair"]) * distance
             loss += ops.mean(x["alpha"]) * stability
         if self.l2:
             loss += (
