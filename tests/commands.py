@@ -9,8 +9,11 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 
 import psutil
+import pytest
 
 ROOT = Path(__file__).resolve().parents[1]
+IS_WINDOWS = sys.platform == "win32"
+posix_only = pytest.mark.skipif(IS_WINDOWS, reason="it stages its case in a way that Windows lacks")
 _NOT_INHERITED = ("MLFLOW_TRACKING", "DVC_", "GIT_", "GX_", "ORT_", "AWS_", "STEADYSLIDE_")
 
 
@@ -33,6 +36,8 @@ def environment(**changes):
 
 def run(*command, cwd=None, status=0, env=None, **options):
     """Return all that the command printed, after checking its exit status."""
+    if IS_WINDOWS and command[0] == "bash":
+        pytest.skip("needs a POSIX shell")
     done = subprocess.run(
         list(map(str, command)),
         cwd=cwd,

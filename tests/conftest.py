@@ -1,4 +1,5 @@
 import shutil
+import sys
 from pathlib import Path
 
 import pytest
@@ -11,6 +12,12 @@ settings.register_profile("quick", derandomize=True, deadline=None, max_examples
 settings.load_profile("quick")
 
 SHARED = Path(__file__).resolve().parents[2] / "shared"
+
+
+@pytest.fixture(autouse=True)
+def links(monkeypatch):
+    if sys.platform == "win32":
+        monkeypatch.setattr(Path, "symlink_to", lambda *_, **__: pytest.skip("it makes a link"))
 
 
 @pytest.fixture(scope="session")

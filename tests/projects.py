@@ -5,6 +5,7 @@ import json
 import mlflow
 from ruamel.yaml import YAML
 
+from steadyslide.core.files import write_yaml
 from tests.commands import run, steadyslide
 
 NAME = "synthetic-demo"
@@ -39,7 +40,7 @@ def set_params(folder, sections):
     for name, values in sections.items():
         is_merged = isinstance(values, dict) and name != "runs"
         params[name] = params.get(name, {}) | values if is_merged else values
-    yaml.dump(params, folder / "params.yaml")
+    write_yaml(folder / "params.yaml", params)
 
 
 def commit(folder):

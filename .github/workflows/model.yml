@@ -15,7 +15,10 @@ concurrency:
 
 jobs:
   model:
-    runs-on: ubuntu-latest
+    runs-on: ubuntu-latest # the data are synthetic
+    defaults:
+      run:
+        shell: bash
     timeout-minutes: 180
     env:
       DVC_REMOTE_URL: ${{ vars.DVC_REMOTE_URL }}

@@ -1,6 +1,6 @@
 import json
 import os
-import resource
+import re
 import signal
 import subprocess
 import sys
@@ -11,7 +11,17 @@ import shapely
 from PIL import Image
 
 from steadyslide.core.files import file_digest
-from tests.commands import free_port, kill, listens, run, started, steadyslide, wait_until
+from tests.cohorts import project_of, write_images
+from tests.commands import (
+    free_port,
+    kill,
+    listens,
+    posix_only,
+    run,
+    started,
+    steadyslide,
+    wait_until,
+)
 from tests.io.slides.made import write_svs
 from tests.models import purple_finder, scene
 
@@ -47,12 +57,13 @@ def test_exit_status_is_1_for_a_bad_input_and_2_for_wrong_usage(folder):
     assert not {"o", "x"} & {path.name for path in folder.iterdir()}
 
 
-@pytest.mark.parametrize("how", [signal.SIGKILL, signal.SIGINT])
+@posix_only
+@pytest.mark.parametrize("how", ["SIGKILL", "SIGINT"])
 def test_a_stopped_batch_goes_on_from_the_slides_that_it_finished(folder, how):
     first = folder / "out" / "0" / "summary.json"
     with started("steadyslide", *SEGMENT, "out", cwd=folder, stderr=subprocess.PIPE) as process:
         wait_until(first.exists)
-        process.send_signal(how)
+        process.send_signal(signal.Signals[how])
         assert b"Traceback" not in process.communicate()[1]
         assert process.returncode != 0
     finished = first.read_text()
@@ -61,7 +72,10 @@ def test_a_stopped_batch_goes_on_from_the_slides_that_it_finished(folder, how):
     assert len(results(folder / "out")) == 4 * SLIDES
 
 
+@posix_only
 def test_writes_that_fail_leave_earlier_results_whole(folder):
+    import resource
+
     steadyslide(*SEGMENT, "out", cwd=folder)
     before = results(folder / "out")
     purple_finder(threshold=0.9).save(folder / "model")
@@ -77,6 +91,26 @@ def test_writes_that_fail_leave_earlier_results_whole(folder):
     assert results(folder / "out") != before
 
 
+@pytest.mark.parametrize(("code_page", "area"), [("cp1252", "mm²"), ("cp932", r"mm\xb2")])
+def test_a_windows_code_page_loses_no_line_and_files_stay_utf8(tmp_path, code_page, area):
+    purple_finder().save(tmp_path / "model")
+    (tmp_path / "slides").mkdir()
+    write_svs(tmp_path / "slides" / "é標本.svs", scene()[0], mpp=2)
+    env = {"PYTHONIOENCODING": code_page, "PYTHONWARNDEFAULTENCODING": 1}
+    printed = steadyslide(*SEGMENT, "out", cwd=tmp_path, env=env, encoding=code_page)
+    assert f" {area} of epithelium" in printed
+    assert not re.search(r"src.steadyslide.*EncodingWarning", printed)
+    assert "é標本" in (tmp_path / "out/summary.csv").read_text("utf-8")
+
+
+def test_init_writes_utf8_whatever_the_systems_encoding(tmp_path):
+    project_of(tmp_path / "lab", write_images(tmp_path / "lab", 1))
+    init = "init", "p", "--recipe", "nuclei", "--data", "lab/data", "--in-place"
+    printed = steadyslide(*init, cwd=tmp_path, env={"PYTHONWARNDEFAULTENCODING": 1})
+    assert not re.search(r"(src.steadyslide|ruamel).*EncodingWarning", printed)
+
+
+@posix_only
 def test_a_read_only_folder_is_named(folder):
     (folder / "out").mkdir(0o555)
     # Permissions bind root only once it gives up the capability to override them.

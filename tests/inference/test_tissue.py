@@ -12,9 +12,10 @@ from typer.testing import CliRunner
 import steadyslide
 from steadyslide.cli.app import app
 from tests.browser import NARROW, check_page
+from tests.commands import IS_WINDOWS
 from tests.models import GLASS, dotted, purple_finder
 
-ODD = "clean <b> & #1"
+ODD = "clean & #1" if IS_WINDOWS else "clean <b> & #1"
 
 
 @pytest.fixture

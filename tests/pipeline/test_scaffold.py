@@ -1,4 +1,5 @@
 import shutil
+from pathlib import Path
 
 import grimp
 import pytest
@@ -89,6 +90,29 @@ def test_a_folder_used_in_place_is_not_copied_but_its_changes_are_seen(lab, tmp_
     with (lab / "synthetic_01_p16.ndpi.ndpa").open("a") as outline:
         outline.write("\n")
     assert "modified" in run("dvc", "status", "split", cwd=project)
+
+
+def test_in_place_needs_no_link_and_serves_a_temporary_experiment(tmp_path, monkeypatch):
+    def refuse(*_, **__):
+        raise OSError("A required privilege is not held by the client")
+
+    project_of(tmp_path / "the läb", write_images(tmp_path / "the läb", 5))
+    monkeypatch.setattr(Path, "symlink_to", refuse)
+    init(root := tmp_path / "p", "cervix", [tmp_path / "the läb/data"], True, print)
+    printed = run("dvc", "exp", "run", "--temp", "-S", "split.val=0.4", "split", cwd=root)
+    assert "2 train, 2 val, 1 test" in printed
+    assert Project(root).locate("data/0.png") == tmp_path / "the läb/data/0.png"
+    assert not (root / "data").exists()
+
+
+def test_a_clone_that_converts_line_ends_keeps_its_hashes_and_slides_stay_in_the_lab(tmp_path):
+    project_of(tmp_path / "lab", write_images(tmp_path / "lab", 1))
+    init(tmp_path / "p", "cervix", [tmp_path / "lab/data"], False, print)
+    run("git", "clone", "--config", "core.autocrlf=true", "p", "clone", cwd=tmp_path)
+    assert b"\r" not in (tmp_path / "clone/steadyslide-version.txt").read_bytes()
+    workflow = YAML().load(tmp_path / "clone/.github/workflows/model.yml")
+    assert workflow["jobs"]["model"]["runs-on"] == "${{ vars.STEADYSLIDE_RUNNER || 'self-hosted' }}"
+    assert "pull_request" not in workflow["on"]
 
 
 @pytest.mark.parametrize(

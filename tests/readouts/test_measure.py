@@ -18,6 +18,7 @@ from steadyslide.models.bundle import Bundle
 from steadyslide.models.card import ModelCard, Window
 from steadyslide.readouts.measure import measure_slides
 from tests.browser import DESKTOP, NARROW, check_page
+from tests.commands import IS_WINDOWS
 from tests.readouts.phantoms import lymphocytes, measure, strip
 
 
@@ -158,7 +159,7 @@ def test_wrong_requests_name_their_cause(tmp_path, phantom):
 
 
 def test_a_batch_lists_slides_with_warnings_first_and_keeps_names_as_text(tmp_path, phantom):
-    odd = "z <b>#1 & 50%" + "_long" * 12
+    odd = ("z #1 & 50%" if IS_WINDOWS else "z <b>#1 & 50%") + "_long" * 12
     phantom.save(tmp_path, name="a")
     replace(phantom, reach=0).save(tmp_path, name=odd)
     rows = [f"{name}.png,{name}_mask.png,1,007" for name in ("a", odd, "zz")]

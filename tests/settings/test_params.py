@@ -8,7 +8,7 @@ MINIMAL = "name: a\ntask: pixels\nruns: {plain: {}}\n"
 
 
 def load(tmp_path, text):
-    (tmp_path / "params.yaml").write_text(text)
+    (tmp_path / "params.yaml").write_text(text, "utf-8")
     return load_params(tmp_path / "params.yaml")[0]
 
 

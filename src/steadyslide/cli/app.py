@@ -2,6 +2,7 @@
 
 import atexit
 import gc
+import io
 import logging
 import os
 import signal
@@ -55,6 +56,9 @@ def main() -> None:
     atexit.register(gc.freeze)
     keep_freed_memory(128)
     os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "3")
+    # On Windows, a pipe or a file has the system's code page, which may lack α or µ.
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")
     handler = logging.StreamHandler()
     handler.setFormatter(logging.Formatter("Warning: %(message)s"))
     logger = logging.getLogger("steadyslide")

@@ -19,7 +19,8 @@ def init(
     recipe: Annotated[str, option("NAME", _RECIPES)],
     data: Annotated[list[Path] | None, option("FOLDER", "Slides to copy in; may repeat.")] = None,
     in_place: Annotated[
-        bool, typer.Option("--in-place", help="Link to FOLDER: no copy, and none in DVC's cache.")
+        bool,
+        typer.Option("--in-place", help="Read FOLDER itself: make no copy, not even DVC's."),
     ] = False,
     mpp: Mpp = None,
     override_mpp: OverrideMpp = None,

@@ -37,6 +37,13 @@ def write_json(target: Path, content: object) -> None:
     write_text(target, json.dumps(content, indent=2, ensure_ascii=False, allow_nan=False) + "\n")
 
 
+def write_yaml(target: Path, content: object) -> None:
+    from ruamel.yaml import YAML
+
+    YAML().dump(content, text := io.StringIO())  # given a path, it writes the system's code page
+    write_text(target, text.getvalue())
+
+
 def write_csv(target: Path, lines: Iterable[Iterable[object]]) -> None:
     table = io.StringIO()
     csv.writer(table).writerows(lines)

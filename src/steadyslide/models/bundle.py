@@ -10,6 +10,7 @@ from typing import Any
 import numpy as np
 from pydantic import ValidationError
 
+from steadyslide.core.devices import warn_of_unused_gpu
 from steadyslide.core.errors import BundleError
 from steadyslide.core.files import digest, drafting, write_json
 from steadyslide.core.geometry import Floats, Pixels
@@ -18,6 +19,8 @@ from steadyslide.models.card import ABSENT_IN_VERSION, FORMAT_VERSION, ModelCard
 
 GRAPH = "model.onnx"
 CARD = "model.json"
+_CUDA, _CPU = "CUDAExecutionProvider", "CPUExecutionProvider"
+_GET_CUDA = 'Run `pip uninstall onnxruntime`, then `pip install "onnxruntime-gpu[cuda,cudnn]<1.27"`'
 _MAX_BYTES = {CARD: 2**27, GRAPH: 2**31}
 _PROVENANCE = {"data_hash", "git_commit", "run", "run_id", "seen_slides", "format_version"}
 
@@ -155,6 +158,14 @@ def open_session(graph: bytes) -> Any:
     options.intra_op_num_threads = 1
     options.enable_mem_pattern = False  # it keeps a plan for every block shape
     options.log_severity_level = 4
-    installed = onnxruntime.get_available_providers()
-    providers = [p for p in ("CUDAExecutionProvider", "CPUExecutionProvider") if p in installed]
-    return onnxruntime.InferenceSession(graph, options, providers)
+    if _CUDA not in onnxruntime.get_available_providers():
+        warn_of_unused_gpu(f"this ONNX Runtime is for CPUs only. {_GET_CUDA}.")
+        return onnxruntime.InferenceSession(graph, options, [_CPU])
+    onnxruntime.preload_dlls()  # it doesn't look for the CUDA that pip installs
+    session = onnxruntime.InferenceSession(graph, options, [_CUDA, _CPU])
+    if _CUDA not in session.get_providers():
+        warn_of_unused_gpu(
+            "ONNX Runtime can't load CUDA. Install the extra `gpu`; if it is there, update the "
+            "NVIDIA driver."
+        )
+    return session

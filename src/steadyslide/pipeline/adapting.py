@@ -5,7 +5,7 @@ from pathlib import Path
 
 from ruamel.yaml import YAML
 
-from steadyslide.core.files import drafting
+from steadyslide.core.files import write_yaml
 from steadyslide.io.annotations.masks import RasterMask
 from steadyslide.io.annotations.reading import MASK, annotation_format
 
@@ -15,8 +15,7 @@ _LISTS = ("target", "other", "unlabelled")
 
 def adapt_recipe(path: Path, annotations: Sequence[Path]) -> list[str]:
     """Change params.yaml, keeping its comments, and return what was changed."""
-    yaml = YAML()
-    params = yaml.load(path)
+    params = YAML().load(path)
     evaluate, gate, labels = params["evaluate"], params["gate"], params["labels"]
     changes = []
     if evaluate.get("stress_domains") or gate["floors"].keys() != {"*"}:
@@ -27,8 +26,7 @@ def adapt_recipe(path: Path, annotations: Sequence[Path]) -> list[str]:
         labels.update({key: [] for key in _LISTS})
         changes.append(f"the masks have two values, so 0 is other and the rest is {labels['name']}")
     if changes:
-        with drafting(path) as draft:
-            yaml.dump(params, draft)
+        write_yaml(path, params)
     return changes
 
 

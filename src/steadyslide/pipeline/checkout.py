@@ -50,10 +50,10 @@ def _switch(project: Project, files: Mapping[str, bytes]) -> None:
     if _data_differ(project):
         raise SteadyslideError(
             f"DVC's cache and remote lack its data ({project.data_hash()}). Add the remote that "
-            "has them; linked data (--in-place) must be put back by hand."
+            "has them; data that are used in place must be put back by hand."
         )
 
 
 def _data_differ(project: Project) -> bool:
     with Repo(str(project.root)) as repo:
-        return bool(repo.status(targets=[str(project.root / "data.dvc")]))
+        return bool(repo.status(targets=[str(project.record)]))

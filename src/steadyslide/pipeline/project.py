@@ -44,7 +44,7 @@ class Replicate(NamedTuple):
 class Project:
     def __init__(self, root: Path = Path()) -> None:
         self.root = root
-        self.data = root / "data"
+        self.record = root / "data.dvc"
         self.splits = root / "splits" / "splits.json"
         self.tiles = root / "tiles"
         self.models = root / "models"
@@ -101,6 +101,11 @@ class Project:
             )
 
     @property
+    def data(self) -> Path:
+        """It lies outside the project if it is used in place."""
+        return self.root / str(self._data_record.get("path", "data"))
+
+    @property
     def manifest(self) -> Path:
         return find_manifest(self.data) or self.data / MANIFEST_NAME
 
@@ -133,12 +138,21 @@ class Project:
         return path
 
     def data_hash(self) -> str | None:
-        record = self.root / "data.dvc"
-        return YAML(typ="safe").load(record)["outs"][0].get("md5") if record.exists() else None
+        return self._data_record.get("md5")
+
+    @property
+    def _data_record(self) -> dict[str, str]:
+        return YAML(typ="safe").load(self.record)["outs"][0] if self.record.exists() else {}
+
+    def locate(self, written: str) -> Path:
+        """Return a path from params.yaml, in which data/ stands for the data wherever they lie."""
+        path = Path(written).expanduser()
+        is_data = path.is_relative_to("data")
+        return self.data / path.relative_to("data") if is_data else self.root / path
 
     def git(self, *arguments: str) -> str | None:
         """Return git's answer, or None if it has none."""
         if not shutil.which("git"):
             return None
-        done = subprocess.run(["git", *arguments], cwd=self.root, capture_output=True, text=True)
-        return None if done.returncode else done.stdout.strip()
+        done = subprocess.run(["git", *arguments], cwd=self.root, capture_output=True)
+        return None if done.returncode else done.stdout.decode(errors="replace").strip()

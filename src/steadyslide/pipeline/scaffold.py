@@ -7,7 +7,7 @@ import subprocess
 import sys
 from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from importlib import import_module
 from importlib.metadata import distribution
 from pathlib import Path
@@ -17,7 +17,7 @@ from rich.filesize import decimal
 
 from steadyslide import __version__
 from steadyslide.core.errors import OutputError, SettingsError, SteadyslideError, name_some
-from steadyslide.core.files import write_text
+from steadyslide.core.files import write_text, write_yaml
 from steadyslide.data.demo.cohort import write_demo
 from steadyslide.io.manifests.draft import draft_manifest
 from steadyslide.io.manifests.joining import join_manifests
@@ -42,6 +42,7 @@ _TEMPLATES = jinja2.Environment(
 _FILES = {
     "dvc.yaml": "dvc.yaml.jinja",
     ".dvcignore": "dvcignore.jinja",
+    ".gitattributes": "gitattributes.jinja",
     ".gitignore": "gitignore.jinja",
     ".github/workflows/model.yml": "model.yml.jinja",
 }
@@ -51,9 +52,10 @@ def recipes() -> list[str]:
     return sorted(path.stem for path in _RECIPES.glob("*.yaml"))
 
 
-def project_files(recipe: str, in_checkout: bool = False) -> dict[str, str]:
+def project_files(recipe: str, in_checkout: bool = False, data: str = "data") -> dict[str, str]:
     """Return a project's text files. In Steadyslide's own checkout, stages depend on its code."""
     values = {"in_checkout": in_checkout, "recipe": recipe, "pin": VERSION_PIN, "source": _source()}
+    values["data"] = data if data == "data" else json.dumps(data, ensure_ascii=False)
     files = {name: _TEMPLATES.get_template(file).render(values) for name, file in _FILES.items()}
     files["params.yaml"] = (_RECIPES / f"{recipe}.yaml").read_text(encoding="utf-8")
     files["mlruns/.gitkeep"] = ""
@@ -78,15 +80,19 @@ def init(
     _check_request(folder, recipe, data, in_place)
     project = Project(folder)
     with _new_folder(folder):
-        for name, text in project_files(recipe).items():
+        home = data[0].resolve().as_posix() if in_place and data else "data"
+        for name, text in project_files(recipe, data=home).items():
             write_text(folder / name, text)
+        if in_place:
+            write_yaml(project.record, {"outs": [{"path": home, "hash": "md5", "cache": False}]})
         if not data:
             say("Writing the synthetic demo cohort.")
             write_demo(project.data)
         places = _places(project, data)
         for source, place in zip(data, places, strict=True):
             if in_place:
-                place.symlink_to(source.resolve(), target_is_directory=True)
+                with suppress(OSError):  # only a short cut, which Windows may not allow
+                    (folder / "data").symlink_to(place, target_is_directory=True)
             else:
                 _copy(source, place, say)
                 if rewritten := point_at_copy(source, place):
@@ -117,7 +123,7 @@ def _check_request(folder: Path, recipe: str, data: Sequence[Path], in_place: bo
     if not data and recipe != "demo":
         raise SettingsError(f"The recipe {recipe} needs slides. Give their folder with --data.")
     if in_place and len(data) > 1:
-        raise SettingsError("--in-place links to one folder. Give the one that holds them all.")
+        raise SettingsError("--in-place takes one folder. Give the one that holds them all.")
     for source in data:
         if not source.is_dir():
             raise SettingsError(
@@ -135,16 +141,18 @@ def _check_request(folder: Path, recipe: str, data: Sequence[Path], in_place: bo
 @contextmanager
 def _new_folder(folder: Path) -> Iterator[None]:
     """Leave nothing behind if the project can't be finished."""
+    from dvc.utils.fs import remove  # on Windows, shutil can't remove git's read-only files
+
     existed = folder.exists()
     folder.mkdir(parents=True, exist_ok=True)
     try:
         yield
     except BaseException:
         for path in folder.iterdir():
-            if path.is_dir() and not path.is_symlink():
-                shutil.rmtree(path)
-            else:
+            if path.is_symlink():
                 path.unlink()
+            else:
+                remove(path)
         if not existed:
             folder.rmdir()
         raise
@@ -198,9 +206,10 @@ def _draft(
 
 def _start_versioning(project: Project, in_place: bool) -> None:
     def run(*command: str) -> None:
-        done = subprocess.run(command, cwd=project.root, capture_output=True, text=True)
+        done = subprocess.run(command, cwd=project.root, capture_output=True)
         if done.returncode:
-            raise SteadyslideError(f"Cannot set up {project.root}: {done.stderr.strip()}")
+            cause = done.stderr.decode(errors="replace").strip()
+            raise SteadyslideError(f"Cannot set up {project.root}: {cause}")
 
     dvc = sys.executable, "-m", "dvc"
     run("git", "init", "--initial-branch=main")
@@ -209,7 +218,6 @@ def _start_versioning(project: Project, in_place: bool) -> None:
         project.root / ".dvc/config", "[core]\n    analytics = false\n    check_update = false\n"
     )
     if in_place:
-        write_text(project.root / "data.dvc", "outs:\n- path: data\n  hash: md5\n  cache: false\n")
         run(*dvc, "commit", "--force", "data.dvc")
     else:
         run(*dvc, "add", "data")

@@ -1,7 +1,6 @@
 """The model that a run adapts, and what that model has already seen."""
 
 from collections.abc import Sequence
-from pathlib import Path
 
 from steadyslide.core.errors import TrainingError, name_some
 from steadyslide.data.tiles.cohort import TiledSlide, read_listing
@@ -27,11 +26,7 @@ def start_model(
             )
         source = f"models:/{params.name}/{version}"
     is_uri = source.startswith(("models:/", "runs:/"))
-    bundle = (
-        download_bundle(store, source)
-        if is_uri
-        else load_bundle(project.root / Path(source).expanduser())
-    )
+    bundle = download_bundle(store, source) if is_uri else load_bundle(project.locate(source))
     ours = {
         "task": params.task,
         "classes": params.labels.class_names,

@@ -1,12 +1,10 @@
 """Fitting one network inside a project: checked tiles in, a tracked run out."""
 
 import logging
-import os
 from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from importlib import import_module
 from pathlib import Path
 from typing import Any
 
@@ -145,18 +143,6 @@ class Trainer:
                 )
             weights = [w * table.get(value, 1) for w, value in zip(weights, values, strict=True)]
         return weights
-
-
-def import_keras_quietly() -> None:
-    """TensorFlow's C++ greets the terminal before it reads TF_CPP_MIN_LOG_LEVEL."""
-    terminal = os.dup(2)
-    try:
-        with Path(os.devnull).open("w") as nowhere:
-            os.dup2(nowhere.fileno(), 2)
-            import_module("keras").ops.convert_to_tensor(0)
-    finally:
-        os.dup2(terminal, 2)
-        os.close(terminal)
 
 
 def checked_slides(project: Project) -> list[TiledSlide]:

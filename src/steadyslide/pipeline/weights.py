@@ -24,7 +24,7 @@ def start_weights(project: Project, settings: TrainSettings) -> Path | None:
         return None
     if address := _ON_HUB.fullmatch(settings.weights):
         return _verified(address, settings.weights_sha256 or _KNOWN_SHA256.get(address[0]))
-    path = project.root / settings.weights
+    path = project.locate(settings.weights)
     if not path.is_file() or not path.resolve().is_relative_to(project.data.resolve()):
         raise TrainingError(
             f"train.weights names {path}, which is no file under data/. "

@@ -1,3 +1,5 @@
+from pathlib import Path
+
 import pytest
 from PIL import Image
 
@@ -44,12 +46,12 @@ def test_the_rest_is_reported_and_not_listed(tmp_path):
     listed = [(e.name, e.columns["annotation"]) for e in read_manifest(tmp_path / "manifest.csv")]
     assert listed == [("a/x.ndpi", "a/x.ndpi.ndpa"), ("b/x.ndpi", "b/x.ndpi.ndpa")]
     assert list(map(str, draft.unannotated)) == ["scan.svs", "y.svs", "y.tif"]
-    assert list(map(str, draft.orphans)) == ["a/x.geojson", "gone.ndpi.ndpa", "y.xml"]
+    assert list(map(Path.as_posix, draft.orphans)) == ["a/x.geojson", "gone.ndpi.ndpa", "y.xml"]
 
 
 def test_an_annotation_does_not_leave_its_folder_for_another_case(tmp_path):
     fill(tmp_path, "a/x.ndpi.ndpa", "b/x.ndpi", "b/x.ndpi.ndpa")
-    assert list(map(str, draft_manifest(tmp_path).orphans)) == ["a/x.ndpi.ndpa"]
+    assert list(map(Path.as_posix, draft_manifest(tmp_path).orphans)) == ["a/x.ndpi.ndpa"]
 
 
 @pytest.mark.parametrize(

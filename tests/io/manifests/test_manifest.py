@@ -134,5 +134,5 @@ def test_cells_under_no_header_are_pointed_out(read, caplog):
 
 def test_missing_files_are_listed(read, tmp_path):
     (tmp_path / "a").touch()
-    with pytest.raises(ManifestError, match=r"do not exist: \S+/a\.ndpa, \S+/b\. "):
+    with pytest.raises(ManifestError, match=r"do not exist: \S+\Wa\.ndpa, \S+\Wb\. "):
         require_files(read("slide,annotation\na,a.ndpa\nb,"), tmp_path / "manifest.csv")

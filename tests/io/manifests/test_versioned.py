@@ -60,10 +60,10 @@ def test_a_relative_manifest_is_copied_as_it_is(lab):
 @pytest.mark.parametrize("written", ["../elsewhere/a.png", "{}/elsewhere/a.png"])
 def test_a_file_outside_the_folder_is_refused_and_not_taken_for_its_namesake(lab, written):
     data = copied(lab, f"slide\n{written.format(lab.parent)}")
-    with pytest.raises(ManifestError, match=r"can't version: \S*elsewhere/a.png"):
+    with pytest.raises(ManifestError, match=r"can't version: \S*elsewhere.a.png"):
         point_at_copy(lab, data)
     (in_place := lab.parent / "data").symlink_to(lab)
-    with pytest.raises(ManifestError, match=r"can't version: \S*elsewhere/a.png"):
+    with pytest.raises(ManifestError, match=r"can't version: \S*elsewhere.a.png"):
         files(in_place)
 
 
@@ -71,12 +71,12 @@ def test_an_existing_project_reads_its_copies_unless_an_original_differs(lab):
     data = copied(lab, f"slide,annotation\n{lab}/a.png,{lab}/masks/a.png")
     assert files(data) == [data / "a.png", data / "masks/a.png"]
     (lab / "masks/a.png").write_text("corrected")
-    with pytest.raises(ManifestError, match=r"can't version: \S*lab/masks/a.png"):
+    with pytest.raises(ManifestError, match=r"can't version: \S*lab.masks.a.png"):
         files(data)
     shutil.rmtree(lab)
     assert files(data) == [data / "a.png", data / "masks/a.png"]
     (data / "masks/a.png").unlink()
-    with pytest.raises(ManifestError, match=r"do not exist: \S*lab/masks/a.png"):
+    with pytest.raises(ManifestError, match=r"do not exist: \S*lab.masks.a.png"):
         files(data)
 
 

@@ -16,6 +16,7 @@ from steadyslide.io.manifests.entry import Entry
 from steadyslide.io.results import batch as results
 from steadyslide.io.results import ledger
 from steadyslide.io.results.batch import Batch, process_slides
+from tests.commands import posix_only
 
 
 class Shouter:
@@ -89,7 +90,10 @@ def test_slides_of_one_name_never_share_a_folder(shout):
     assert len(shout.table()) == len(shout.calls) == 4
 
 
-@pytest.mark.parametrize("name", ["...svs", "summary.csv.svs", ".steadyslide.svs", "=cmd|x.svs"])
+FORMULA = pytest.param("=cmd|x.svs", marks=posix_only)
+
+
+@pytest.mark.parametrize("name", ["...svs", "summary.csv.svs", ".steadyslide.svs", FORMULA])
 def test_a_name_stays_inside_the_folder_and_stays_text(shout, name):
     (outcome,) = shout(shout.slide(name, columns={"=note": "@SUM(1) é", "dose": "-1.5"}))
     assert outcome.folder.resolve().parent == shout.out
@@ -197,6 +201,7 @@ def test_a_slide_keeps_its_manifest_columns_when_it_is_run_again_without_them(sh
     assert shout.table()[0]["patient"] == "9"
 
 
+@posix_only
 @pytest.mark.filterwarnings("ignore:.*fork")
 def test_death_at_any_step_loses_nothing_and_running_again_completes(tmp_path):
     for step in count():

@@ -15,13 +15,9 @@ def search(project: Project) -> str:
         write_json(project.search, [])
         return "Nothing to search: search.vary is empty."
 
-    from steadyslide.pipeline.trainer import (
-        Trainer,
-        checked_slides,
-        import_keras_quietly,
-        without_test,
-    )
+    from steadyslide.pipeline.trainer import Trainer, checked_slides, without_test
     from steadyslide.tracking.store import connect
+    from steadyslide.training.devices import import_keras_quietly
 
     fold = params.folds_run[0]
     slides = without_test(checked_slides(project), fold, params.search.slides)

@@ -13,8 +13,9 @@ from steadyslide.models.card import TrainingData, Window
 from steadyslide.pipeline.cards import new_card
 from steadyslide.pipeline.project import RECORD, Project
 from steadyslide.pipeline.starting import seen_slides
-from steadyslide.pipeline.trainer import Trainer, checked_slides, import_keras_quietly, without_test
+from steadyslide.pipeline.trainer import Trainer, checked_slides, without_test
 from steadyslide.tracking.store import connect
+from steadyslide.training.devices import describe_device, import_keras_quietly
 
 logger = logging.getLogger(__name__)
 
@@ -27,8 +28,9 @@ def train(project: Project, name: str) -> str:
     listing = checked_slides(project)
     store = connect(project.root)
     import_keras_quietly()
+    print(f"Training on {describe_device()}.", flush=True)
 
-    from steadyslide.training.export import export_graph, require_exportable
+    from steadyslide.training.export import export_network, require_exportable
     from steadyslide.training.fitting import best_epoch
 
     lines, curves = [], []
@@ -44,7 +46,7 @@ def train(project: Project, name: str) -> str:
         folder = project.trained(replicate)
         with drafting(folder / "network.weights.h5") as draft:
             network.save_weights(draft)
-        graph = export_graph(network)
+        graph = export_network(network, project.task, layout, settings)
         card = new_card(
             params,
             settings.mpp or params.tile.mpp,
