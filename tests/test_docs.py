@@ -4,6 +4,7 @@ import json
 import re
 import shutil
 import sys
+from itertools import product
 from typing import Literal, get_args, get_origin
 
 import pytest
@@ -152,9 +153,11 @@ def test_the_releasing_page_runs(project):
 
 def test_the_page_on_your_own_slides_runs(trained, tmp_path):
     (tmp_path / "slides").mkdir()
-    for suffix in (".ndpi", ".ndpi.ndpa"):
-        source = trained / "data" / "slides" / f"synthetic_11_p16{suffix}"
-        shutil.copyfile(source, tmp_path / "slides" / f"a{suffix}")
+    for (name, number), suffix in product(
+        {"a": 11, "b": 10, "c": 12}.items(), (".ndpi", ".ndpi.ndpa")
+    ):
+        source = trained / "data" / "slides" / f"synthetic_{number}_p16{suffix}"
+        shutil.copyfile(source, tmp_path / "slides" / f"{name}{suffix}")
     check, init, _, use = blocks("your-slides.md", "sh")  # training is not quick
     script = f"{check}{init}cp -r '{trained}/models' .\n{use}"
     assert run("bash", "-e", "-c", script, cwd=tmp_path).count("1 of 1 slides done") == 2

@@ -16,7 +16,7 @@ _RECIPES = "demo, cervix, thesis, epithelium, nuclei, tubules, lymphocytes, mito
 
 def init(
     folder: Annotated[Path, typer.Argument(metavar="DIR", help="A new or empty folder.")],
-    recipe: Annotated[str, option("NAME", _RECIPES)],
+    recipe: Annotated[str | None, option("NAME", _RECIPES)] = None,
     data: Annotated[list[Path] | None, option("FOLDER", "Slides to copy in; may repeat.")] = None,
     in_place: Annotated[
         bool,
@@ -25,10 +25,10 @@ def init(
     mpp: Mpp = None,
     override_mpp: OverrideMpp = None,
 ) -> None:
-    """Make a new DVC project."""
+    """Make a new DVC project. With no recipe, its settings are drafted from the data."""
     from steadyslide.pipeline import scaffold
 
-    if recipe not in scaffold.recipes():
+    if recipe is not None and recipe not in scaffold.recipes():
         choices = ", ".join(scaffold.recipes())
         raise typer.BadParameter(f"choose one of {choices}.", param_hint="--recipe")
     scaffold.init(folder, recipe, data or [], in_place, typer.echo, mpp, override_mpp)

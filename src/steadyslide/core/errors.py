@@ -1,7 +1,7 @@
 """The errors that users see. Each message names the file, the cause and the way out."""
 
 import struct
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 
 # What libraries' parsers and codecs raise on a damaged file derives from these.
 PARSER_ERRORS = (
@@ -61,6 +61,11 @@ class TrackingError(SteadyslideError):
 def describe_os_error(error: OSError) -> str:
     place = f"{error.filename}: " if error.filename else ""
     return f"{place}{error.strerror or error}. Mend that and run again."
+
+
+def list_faults(faults: Sequence[str], most: int = 40) -> str:
+    rest = len(faults) - most
+    return "\n  ".join([*faults[:most], *[f"And {rest:,} more."] * (rest > 0)])
 
 
 def name_some(names: Iterable[str], most: int = 5) -> str:

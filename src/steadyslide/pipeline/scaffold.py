@@ -8,24 +8,27 @@ import sys
 from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, suppress
+from dataclasses import replace
 from importlib import import_module
 from importlib.metadata import distribution
 from pathlib import Path
 
 import jinja2
 from rich.filesize import decimal
+from ruamel.yaml import YAML
 
 from steadyslide import __version__
 from steadyslide.core.errors import OutputError, SettingsError, SteadyslideError, name_some
 from steadyslide.core.files import write_text, write_yaml
 from steadyslide.data.demo.cohort import write_demo
-from steadyslide.io.manifests.draft import draft_manifest
+from steadyslide.io.manifests.draft import Draft, draft_manifest
 from steadyslide.io.manifests.joining import join_manifests
-from steadyslide.io.manifests.manifest import find_manifest, require_files
+from steadyslide.io.manifests.manifest import find_manifest, read_manifest, require_files
 from steadyslide.io.manifests.versioned import point_at_copy, read_versioned
 from steadyslide.io.slides.files import is_loop
 from steadyslide.io.slides.slide import require_one_mpp
 from steadyslide.pipeline.adapting import adapt_recipe
+from steadyslide.pipeline.drafting.settings import Drafted, draft_settings
 from steadyslide.pipeline.project import VERSION_PIN, Project
 
 _RECIPES = Path(__file__).with_name("recipes")
@@ -52,12 +55,15 @@ def recipes() -> list[str]:
     return sorted(path.stem for path in _RECIPES.glob("*.yaml"))
 
 
-def project_files(recipe: str, in_checkout: bool = False, data: str = "data") -> dict[str, str]:
+def project_files(
+    recipe: str | None, in_checkout: bool = False, data: str = "data"
+) -> dict[str, str]:
     """Return a project's text files. In Steadyslide's own checkout, stages depend on its code."""
     values = {"in_checkout": in_checkout, "recipe": recipe, "pin": VERSION_PIN, "source": _source()}
     values["data"] = data if data == "data" else json.dumps(data, ensure_ascii=False)
     files = {name: _TEMPLATES.get_template(file).render(values) for name, file in _FILES.items()}
-    files["params.yaml"] = (_RECIPES / f"{recipe}.yaml").read_text(encoding="utf-8")
+    if recipe:
+        files["params.yaml"] = (_RECIPES / f"{recipe}.yaml").read_text(encoding="utf-8")
     files["mlruns/.gitkeep"] = ""
     return files if in_checkout else files | {VERSION_PIN: f"{__version__}\n"}
 
@@ -69,7 +75,7 @@ def write_checkout_files() -> None:
 
 def init(
     folder: Path,
-    recipe: str,
+    recipe: str | None,
     data: Sequence[Path],
     in_place: bool,
     say: Callable[[str], None],
@@ -88,27 +94,73 @@ def init(
         if not data:
             say("Writing the synthetic demo cohort.")
             write_demo(project.data)
-        places = _places(project, data)
-        for source, place in zip(data, places, strict=True):
-            if in_place:
-                with suppress(OSError):  # only a short cut, which Windows may not allow
-                    (folder / "data").symlink_to(place, target_is_directory=True)
-            else:
-                _copy(source, place, say)
-                if rewritten := point_at_copy(source, place):
-                    say(f"In its manifest, {rewritten:,} paths now lead to the copies.")
-        undrafted = [place for place in places if not find_manifest(place)]
-        if (mpp or override_mpp) and not undrafted:
+        # All that can be refused is, before anything is copied.
+        by_class = recipe is None or project.task.drafts_by_folder
+        drafts = {
+            source: draft_manifest(source, by_class, mpp, override_mpp, not in_place)
+            for source in data
+            if not find_manifest(source)
+        }
+        if (mpp or override_mpp) and not drafts:
             raise SettingsError(
                 "The data have a manifest. Fill in its mpp column, and leave that option out."
             )
-        for place in undrafted:
-            _draft(project, place, mpp, override_mpp, say)
-        if len(places) > 1:
-            join_manifests(places, project.data)
-            say(f"Joined the folders' manifests into {project.manifest}.")
-        require_files(read_versioned(project.manifest), project.manifest)
+        for source, draft in drafts.items():
+            _describe(source, draft, say)
+        drafted = None if recipe else _draft_settings(folder, data, drafts)
+        _take_in(project, data, drafts, in_place, say)
+        require_files(entries := read_versioned(project.manifest), project.manifest)
+        if drafted:
+            _write_settings(folder / "params.yaml", drafted.with_split(entries), say)
+        elif drafts:
+            annotations = [entry.annotation for entry in entries if entry.annotation]
+            for change in adapt_recipe(folder / "params.yaml", annotations):
+                say(f"In params.yaml, {change}.")
+            if project.params.tile.mpp and not (mpp or override_mpp):
+                say("For images that state no µm per pixel, fill in the manifest's mpp column.")
+        if drafts and not all(entry.patient for entry in entries):
+            say(f"Fill in `patient` in {project.manifest}, so that none ends up in two splits.")
         _start_versioning(project, in_place)
+
+
+def _draft_settings(folder: Path, data: Sequence[Path], drafts: dict[Path, Draft]) -> Drafted:
+    entries = []
+    for source in data:
+        manifest = find_manifest(source)
+        own = read_manifest(manifest) if manifest else drafts[source].entries(source)
+        entries += [replace(entry, name=str(entry.slide)) for entry in own]
+    safe = YAML(typ="safe")
+    return draft_settings(
+        folder.resolve().name, entries, lambda name: safe.load(_RECIPES / f"{name}.yaml")
+    )
+
+
+def _write_settings(path: Path, drafted: Drafted, say: Callable[[str], None]) -> None:
+    write_yaml(path, drafted.sections)
+    say("\n  ".join([f"Drafted {path} from the data:", *drafted.reasons]))
+
+
+def _take_in(
+    project: Project,
+    data: Sequence[Path],
+    drafts: dict[Path, Draft],
+    in_place: bool,
+    say: Callable[[str], None],
+) -> None:
+    places = _places(project, data)
+    for source, place in zip(data, places, strict=True):
+        if in_place:
+            with suppress(OSError):  # only a short cut, which Windows may not allow
+                (project.root / "data").symlink_to(place, target_is_directory=True)
+        else:
+            _copy(source, place, say)
+            if rewritten := point_at_copy(source, place):
+                say(f"In its manifest, {rewritten:,} paths now lead to the copies.")
+        if source in drafts:
+            drafts[source].write(place)
+    if len(places) > 1:
+        join_manifests(places, project.data)
+        say(f"Joined the folders' manifests into {project.manifest}.")
 
 
 def _places(project: Project, data: Sequence[Path]) -> list[Path]:
@@ -119,9 +171,9 @@ def _places(project: Project, data: Sequence[Path]) -> list[Path]:
     return [project.data / name for name in names] if len(data) > 1 else [project.data] * len(data)
 
 
-def _check_request(folder: Path, recipe: str, data: Sequence[Path], in_place: bool) -> None:
+def _check_request(folder: Path, recipe: str | None, data: Sequence[Path], in_place: bool) -> None:
     if not data and recipe != "demo":
-        raise SettingsError(f"The recipe {recipe} needs slides. Give their folder with --data.")
+        raise SettingsError("A project needs slides. Give --data FOLDER, or try --recipe demo.")
     if in_place and len(data) > 1:
         raise SettingsError("--in-place takes one folder. Give the one that holds them all.")
     for source in data:
@@ -175,33 +227,18 @@ def _copy(source: Path, target: Path, say: Callable[[str], None]) -> None:
         shutil.copyfile(path, copy)  # without its permissions: an archive is often read-only
 
 
-def _draft(
-    project: Project,
-    folder: Path,
-    mpp: float | None,
-    override_mpp: float | None,
-    say: Callable[[str], None],
-) -> None:
-    params = project.params
-    draft = draft_manifest(folder, project.task.drafts_by_folder, mpp, override_mpp)
+def _describe(source: Path, draft: Draft, say: Callable[[str], None]) -> None:
     rows = draft.rows
     if "label" in rows[0]:
         labels = Counter(row["label"] for row in rows)
         counts = name_some([f"{count:,} {label}" for label, count in labels.most_common()], 10)
-        say(f"Drafted {project.manifest} with {len(rows):,} images, by folder: {counts}.")
+        say(f"Drafted a manifest of {source} with {len(rows):,} images, by folder: {counts}.")
     else:
-        say(f"Drafted {project.manifest} with {len(rows):,} annotated slides.")
+        say(f"Drafted a manifest of {source} with {len(rows):,} annotated slides.")
         say(f"  Paired: {name_some([' with '.join(row.values()) for row in rows], 3)}")
     for title, paths in (("No annotation", draft.unannotated), ("No slide", draft.orphans)):
         if paths:
             say(f"  {title}, so left out: {name_some(map(str, paths))}")
-    annotations = [folder / row["annotation"] for row in rows if "annotation" in row]
-    for change in adapt_recipe(project.root / "params.yaml", annotations):
-        say(f"In params.yaml, {change}.")
-    if not all(row.get("patient") for row in rows):
-        say("Fill in its patient column, so that no patient ends up in two splits.")
-    if params.tile.mpp and not (mpp or override_mpp):
-        say("For images that state no µm per pixel, fill in its mpp column.")
 
 
 def _start_versioning(project: Project, in_place: bool) -> None:

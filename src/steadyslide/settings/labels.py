@@ -12,6 +12,7 @@ Names = list[str | int]
 # A number stands for a target class, counted from 1.
 Meaning = int | Literal["other", "unlabelled", "reviewed", "ignore"]
 ANY_OTHER_NAME = "*"
+UNCLASSIFIED = "unclassified"  # stands for the shapes that have no class
 MAX_CLASSES = 32
 
 

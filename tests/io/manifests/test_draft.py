@@ -33,7 +33,7 @@ def fill(folder, *names):
 )
 def test_a_slide_is_paired_by_name(tmp_path, slide, annotation):
     fill(tmp_path, slide, annotation)
-    draft_manifest(tmp_path)
+    draft_manifest(tmp_path).write(tmp_path)
     (entry,) = read_manifest(tmp_path / "manifest.csv")
     assert (entry.slide, entry.annotation) == (tmp_path / slide, tmp_path / annotation)
     assert not entry.columns["slide"].startswith("=")
@@ -42,7 +42,7 @@ def test_a_slide_is_paired_by_name(tmp_path, slide, annotation):
 def test_the_rest_is_reported_and_not_listed(tmp_path):
     fill(tmp_path, "a/x.ndpi", "a/x.ndpi.ndpa", "a/x.geojson", "b/x.ndpi", "b/x.ndpi.ndpa")
     fill(tmp_path, "y.svs", "y.tif", "y.xml", "gone.ndpi.ndpa", "scan.svs", "scan.xml", "._y.ndpa")
-    draft = draft_manifest(tmp_path)
+    (draft := draft_manifest(tmp_path)).write(tmp_path)
     listed = [(e.name, e.columns["annotation"]) for e in read_manifest(tmp_path / "manifest.csv")]
     assert listed == [("a/x.ndpi", "a/x.ndpi.ndpa"), ("b/x.ndpi", "b/x.ndpi.ndpa")]
     assert list(map(str, draft.unannotated)) == ["scan.svs", "y.svs", "y.tif"]
@@ -66,7 +66,8 @@ def test_an_annotation_does_not_leave_its_folder_for_another_case(tmp_path):
 )
 def test_a_folder_for_each_class_gives_labels(tmp_path, files, expected):
     fill(tmp_path, *files, "loose.png")
-    assert list(map(str, draft_manifest(tmp_path, by_class=True).unannotated)) == ["loose.png"]
+    (draft := draft_manifest(tmp_path, by_class=True)).write(tmp_path)
+    assert list(map(str, draft.unannotated)) == ["loose.png"]
     entries = read_manifest(tmp_path / "manifest.csv")
     assert [(e.label, e.patient, e.split) for e in entries] == expected
 
@@ -74,7 +75,7 @@ def test_a_folder_for_each_class_gives_labels(tmp_path, files, expected):
 def test_mpp_goes_to_the_slides_that_state_none_and_overriding_takes_its_own_option(tmp_path):
     def drafted(**options):
         (tmp_path / "manifest.csv").unlink(missing_ok=True)
-        draft_manifest(tmp_path, **options)
+        draft_manifest(tmp_path, **options).write(tmp_path)
         return [entry.mpp for entry in read_manifest(tmp_path / "manifest.csv")]
 
     write_svs(tmp_path / "a.svs", picture(), mpp=0.499)
@@ -90,11 +91,11 @@ def test_mpp_goes_to_the_slides_that_state_none_and_overriding_takes_its_own_opt
 def test_with_no_pair_nothing_is_written(tmp_path):
     fill(tmp_path, "x.ndpi", "y.ndpi.ndpa")
     with pytest.raises(ManifestError, match=r"found x\.ndpi, y\.ndpi\.ndpa"):
-        draft_manifest(tmp_path)
+        draft_manifest(tmp_path).write(tmp_path)
     assert not (tmp_path / "manifest.csv").exists()
 
 
 def test_a_manifest_is_never_overwritten(tmp_path):
     fill(tmp_path, "x.ndpi", "x.ndpi.ndpa", "manifest.csv")
     with pytest.raises(OutputError, match="exists already"):
-        draft_manifest(tmp_path)
+        draft_manifest(tmp_path).write(tmp_path)

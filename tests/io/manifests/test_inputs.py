@@ -40,7 +40,8 @@ def test_a_drafted_manifest_hides_no_slide_of_its_folder(tmp_path, caplog):
     (lab / "linked").symlink_to(tmp_path / "share")
     slides = ["a.svs", "b.png", "bare.svs", "linked/c.svs"]
     assert gathered(lab) == slides
-    assert [row["slide"] for row in draft_manifest(lab).rows] == ["a.svs", "b.png"]
+    (draft := draft_manifest(lab)).write(lab)
+    assert [row["slide"] for row in draft.rows] == ["a.svs", "b.png"]
     assert "linked: DVC can't see" in caplog.text
     assert gathered(lab) == slides
     assert [bool(e.annotation) for e in gather_inputs([lab], None)] == [True, True, False, False]

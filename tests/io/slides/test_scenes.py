@@ -134,7 +134,7 @@ def test_inspect_lists_the_scenes(two_scenes):
 def test_scenes_are_slides_of_one_patient_in_a_project(two_scenes):
     for number in 1, 2:
         (two_scenes.parent / f"a.tif#{number}.geojson").write_text(geojson())
-    draft_manifest(two_scenes.parent)
+    draft_manifest(two_scenes.parent).write(two_scenes.parent)
     first, second = read_versioned(two_scenes.parent / "manifest.csv")
     assert (second.name, second.annotation.name) == ("a.tif#2", "a.tif#2.geojson")
     assert first.patient_key == second.patient_key

@@ -62,8 +62,8 @@ def checks(limits: CheckSettings) -> dict[Check, str]:
             "Add slides, or change the split settings."
         ),
         Check("splits", "missing_classes", high=0): (
-            "The {name} split lacks a class: {counts} ({slides}). Add slides with it, or check "
-            "labels in params.yaml."
+            "The {name} split lacks a class: {counts} ({slides}). Add slides with it, check labels "
+            "in params.yaml, or change split.seed there to assign patients anew."
         ),
         Check("splits", "rarest_class_share", low=limits.min_class_share): (
             "In the {name} split the rarest class is {rarest_class_share:.1%} ({slides}). Add "

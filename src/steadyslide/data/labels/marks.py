@@ -14,7 +14,7 @@ from steadyslide.core.errors import AnnotationError, name_some
 from steadyslide.data.labels.base import TARGET
 from steadyslide.io.annotations.shapes import Shape
 from steadyslide.io.slides.slide import Slide
-from steadyslide.settings.labels import ANY_OTHER_NAME, Meaning, name_key
+from steadyslide.settings.labels import ANY_OTHER_NAME, UNCLASSIFIED, Meaning, name_key
 
 Meanings = Mapping[str, Meaning]
 
@@ -61,7 +61,8 @@ def to_marks(
     marks = [Mark(s, listed_meaning(s, meanings) or (wildcard if s.name else None)) for s in shapes]
     marks = _with_boxes([mark for mark in marks if mark.meaning != "ignore"], slide, largest_target)
     warn_boxes(path, marks)
-    return marks
+    marks = [Mark(m.shape, meanings.get(UNCLASSIFIED)) if m.is_unclassified else m for m in marks]
+    return [mark for mark in marks if mark.meaning != "ignore"]
 
 
 def classified(path: Path, marks: Sequence[Mark], meanings: Meanings) -> list[Mark]:
@@ -69,7 +70,8 @@ def classified(path: Path, marks: Sequence[Mark], meanings: Meanings) -> list[Ma
     if TARGET + 1 in meanings.values() and (some := [m for m in marks if m.is_unclassified]):
         raise AnnotationError(
             f"{path} has shapes without a class, such as {some[0].shape.reference}, and there are "
-            "several targets. Classify them, or list their colour under labels in params.yaml."
+            "several targets. Classify them, or list their colour, or `unclassified`, under "
+            "labels in params.yaml."
         )
     return [Mark(mark.shape, TARGET) if mark.is_unclassified else mark for mark in marks]
 

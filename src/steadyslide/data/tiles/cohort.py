@@ -9,7 +9,7 @@ from pathlib import Path
 
 from pydantic import BaseModel, TypeAdapter
 
-from steadyslide.core.errors import SlideError, SteadyslideError
+from steadyslide.core.errors import SlideError, SteadyslideError, list_faults
 from steadyslide.core.files import code_digest, digest, drafting, file_digest, write_text
 from steadyslide.core.jobs import Item, Result, run_jobs
 from steadyslide.core.progress import progress
@@ -20,7 +20,6 @@ from steadyslide.io.slides.files import slide_digest
 
 LISTING = "slides.json"
 _OURS = re.compile(r"[0-9a-f]{20}|\.[0-9a-f]{32}\.part")
-_MAX_LISTED_FAILURES = 10
 _CODE = "core", "io", "data", "tasks"
 
 
@@ -40,6 +39,12 @@ class TiledSlide(BaseModel, frozen=True):
         return self.sha256, self.facts.pixels_sha256
 
 
+class TilingError(SlideError):
+    def __init__(self, message: str, others: Sequence[TiledSlide]) -> None:
+        super().__init__(message)
+        self.others = others  # they were tiled, and may have faults of their own
+
+
 _LISTING = TypeAdapter(list[TiledSlide])
 
 
@@ -55,15 +60,21 @@ class Tiler:
     def tile_cohort(self, entries: Sequence[Entry], scheduler: str | None = None) -> int:
         """Bring the folder up to date, and return how many shards are new."""
         before = set(self.folder.glob("*"))
-        tiled = {slide.name: slide for slide in _each("Tiling", self._tile, entries, scheduler)}
-        rescans = [(first, one) for first, *others in by_section(entries) for one in others]
-        keyed = [
-            (*pair, tiled[pair[0].name].sha256 + tiled[pair[1].name].sha256) for pair in rescans
+        failures: list[str] = []
+        slides = _each("Tiling", self._tile, entries, scheduler, failures)
+        slides.sort(key=lambda slide: slide.name)
+        contents = {slide.name: slide.sha256 for slide in slides}
+        rescans = [
+            (first, one, contents[first.name] + contents[one.name])
+            for first, *others in by_section(entries)
+            for one in others
+            if contents.keys() >= {first.name, one.name}
         ]
-        pairs = sorted(
-            _each("Aligning", self._pair, keyed, scheduler), key=lambda pair: pair.rescan
-        )
-        slides = [tiled[name] for name in sorted(tiled)]
+        pairs = _each("Aligning", self._pair, rescans, scheduler, failures)
+        pairs.sort(key=lambda pair: pair.rescan)
+        if failures:
+            title = f"Tiling failed for {len(failures)} of {len(entries)} slides:"
+            raise TilingError(list_faults([title, *sorted(failures)]), slides)
         write_text(self.folder / PAIRS, PAIR_LISTING.dump_json(pairs, indent=1).decode())
         write_text(self.folder / LISTING, _LISTING.dump_json(slides, indent=1).decode())
         current = {self.folder / slide.shard for slide in slides}
@@ -108,10 +119,13 @@ class Tiler:
 
 
 def _each(
-    title: str, work: Callable[[Item], Result], items: Sequence[Item], scheduler: str | None
+    title: str,
+    work: Callable[[Item], Result],
+    items: Sequence[Item],
+    scheduler: str | None,
+    failures: list[str],
 ) -> list[Result]:
-    """Report all failures at once."""
-    results, failures = [], []
+    results = []
     with progress(title, len(items)) as advance:
         for _, result in run_jobs(partial(_attempt, work), items, scheduler):
             if isinstance(result, str):
@@ -119,9 +133,6 @@ def _each(
             else:
                 results.append(result)
             advance()
-    if failures:
-        listed = "\n  ".join(sorted(failures)[:_MAX_LISTED_FAILURES])
-        raise SlideError(f"{title} failed for {len(failures)} of {len(items)} slides:\n  {listed}")
     return results
 
 

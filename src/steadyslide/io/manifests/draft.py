@@ -4,7 +4,7 @@ import logging
 import re
 from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 from itertools import chain, product
 from pathlib import Path
 
@@ -18,6 +18,7 @@ from steadyslide.core.errors import (
 )
 from steadyslide.core.files import write_csv
 from steadyslide.io.annotations.reading import MASK, OUTLINE_SUFFIXES, annotation_format
+from steadyslide.io.manifests.entry import Entry
 from steadyslide.io.manifests.manifest import MANIFEST_NAME, SPLIT_NAMES
 from steadyslide.io.manifests.paths import fold
 from steadyslide.io.slides.files import group_slides, list_files
@@ -41,6 +42,28 @@ class Draft:
     rows: list[Row]
     unannotated: list[Path]
     orphans: list[Path]  # annotations with no slide, with two, or whose slide has another
+    sizes: dict[str, float | None] = field(default_factory=dict)  # each slide's mpp cell
+
+    def write(self, folder: Path) -> None:
+        manifest = folder / MANIFEST_NAME
+        if manifest.exists():
+            raise OutputError(f"{manifest} exists already. Edit it, or remove it for a new draft.")
+        rows = [row | _BLANKS | {"mpp": self.sizes[row["slide"]]} | row for row in self.rows]
+        write_manifest(manifest, rows)
+
+    def entries(self, folder: Path) -> list[Entry]:
+        return [
+            Entry(
+                folder / row["slide"],
+                row["slide"],
+                folder / row["annotation"] if "annotation" in row else None,
+                row.get("label"),
+                row.get("patient") or None,
+                split=row.get("split") or None,
+                mpp=self.sizes[row["slide"]],
+            )
+            for row in self.rows
+        ]
 
 
 def draft_manifest(
@@ -48,16 +71,14 @@ def draft_manifest(
     by_class: bool = False,
     mpp: float | None = None,
     override_mpp: float | None = None,
+    follow_links: bool = False,
 ) -> Draft:
-    """Write folder/manifest.csv, with a row for each slide that has an annotation of its name.
+    """Return a row for each slide that has an annotation of its name.
 
     If none has, `by_class` takes each image's folder for its label. `mpp` is for the slides
     that state none, and `override_mpp` for all.
     """
-    manifest = folder / MANIFEST_NAME
-    if manifest.exists():
-        raise OutputError(f"{manifest} exists already. Edit it, or remove it to get a new draft.")
-    files = list_files(folder, follow_links=False)
+    files = list_files(folder, follow_links)
     images = [path.relative_to(folder) for path in group_slides(files)]
     outlines = [path.relative_to(folder) for path in _outline_files(files)]
     scans = (scans_of(folder / path) for path in images if not is_mask_name(path))
@@ -70,15 +91,11 @@ def draft_manifest(
         raise ManifestError(
             f"No slide in {folder} has an annotation of the same name, as x.ndpi has x.ndpi.ndpa"
             f"{', and there is no folder for each class' * by_class} (found {found}). "
-            f"Rename them, or write {manifest} yourself."
+            f"Rename them, or write {folder / MANIFEST_NAME} yourself."
         )
     lacking = _lacking_mpp([folder / row["slide"] for row in draft.rows], mpp)
-    rows = []
-    for row in draft.rows:
-        cell = mpp if folder / row["slide"] in lacking else override_mpp
-        rows.append(row | _BLANKS | {"mpp": cell} | row)
-    write_manifest(manifest, rows)
-    return draft
+    names = (row["slide"] for row in draft.rows)
+    return replace(draft, sizes={n: mpp if folder / n in lacking else override_mpp for n in names})
 
 
 def write_manifest(manifest: Path, rows: Sequence[Mapping[str, object]]) -> None:

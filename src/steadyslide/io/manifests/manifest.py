@@ -9,7 +9,7 @@ from difflib import get_close_matches
 from itertools import zip_longest
 from pathlib import Path
 
-from steadyslide.core.errors import ManifestError, name_some
+from steadyslide.core.errors import ManifestError, list_faults, name_some
 from steadyslide.io.manifests.entry import Entry
 from steadyslide.io.manifests.paths import PathFinder
 from steadyslide.io.manifests.tables import read_table
@@ -45,7 +45,7 @@ def find_manifest(folder: Path) -> Path | None:
 def read_manifest(path: Path) -> list[Entry]:
     """Read a CSV or .xlsx manifest; see `require_files` for whether its files exist."""
     finder, entries = PathFinder(path.parent), []
-    first_lines: dict[str, int] = {}
+    first_lines, faults = dict[str, int](), []
     for line, row in _read_rows(path):
         try:
             entry = _to_entry(row, finder)
@@ -53,8 +53,11 @@ def read_manifest(path: Path) -> list[Entry]:
             if first != line:
                 raise ValueError(f"{entry.name} is on line {first} too. Keep one row for it")
         except ValueError as error:
-            raise ManifestError(f"{path}, line {line}: {error}.") from error
-        entries.append(entry)
+            faults.append(f"{path}, line {line}: {error}.")
+        else:
+            entries.append(entry)
+    if faults:
+        raise ManifestError(list_faults(faults))
     if not entries:
         raise ManifestError(f"{path} lists no slides. Add one row for each, below the header.")
     return entries

@@ -2,7 +2,9 @@
 
 import logging
 import shutil
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
+from pathlib import Path
+from tempfile import TemporaryDirectory
 
 from steadyslide.core.errors import CheckError, name_some
 from steadyslide.core.files import drafting, file_digest, write_json
@@ -19,12 +21,10 @@ _SHOWN_PER_CHECK = 5
 
 
 def validate(project: Project) -> str:
-    limits, docs = project.params.checks, project.reports / "data-docs"
+    docs = project.reports / "data-docs"
     listing = project.require(project.tiles / LISTING)
-    slides = read_listing(project.tiles)
-    cohort = tables(slides, _near_duplicates(project, slides))
     with drafting(docs) as draft:
-        complaints = run_suites(checks(limits), cohort, draft)
+        complaints = _complaints(project, read_listing(project.tiles), draft)
         shutil.rmtree(docs, ignore_errors=True)
     passed = not any(complaints.values())
     # No times or limits in here: training is stale whenever this file changes.
@@ -32,13 +32,29 @@ def validate(project: Project) -> str:
     write_json(project.checks, record)
     if passed:
         return f"All {len(complaints)} data checks passed. Data Docs: {docs / 'index.html'}"
+    listed = "\n  ".join(_shortened(complaints.values()))
+    raise CheckError(f"The data checks failed:\n  {listed}\nAll of them are in {project.checks}.")
+
+
+def faults_of_part(project: Project, slides: Sequence[TiledSlide]) -> list[str]:
+    """The sums over a split say nothing while some of its slides are missing."""
+    with TemporaryDirectory() as folder:
+        complaints = _complaints(project, slides, Path(folder, "docs"))
+    return _shortened(found for name, found in complaints.items() if not name.startswith("splits."))
+
+
+def _complaints(project: Project, slides: Sequence[TiledSlide], docs: Path) -> dict[str, list[str]]:
+    cohort = tables(slides, _near_duplicates(project, slides))
+    return run_suites(checks(project.params.checks), cohort, docs)
+
+
+def _shortened(complaints: Iterable[list[str]]) -> list[str]:
     lines = []
-    for found in complaints.values():
+    for found in complaints:
         lines += found[:_SHOWN_PER_CHECK]
         if len(found) > _SHOWN_PER_CHECK:
             lines.append(f"The same holds for {len(found) - _SHOWN_PER_CHECK} more.")
-    listed = "\n  ".join(lines)
-    raise CheckError(f"The data checks failed:\n  {listed}\nAll of them are in {project.checks}.")
+    return lines
 
 
 def _near_duplicates(project: Project, slides: Sequence[TiledSlide]) -> list[Overlap]:

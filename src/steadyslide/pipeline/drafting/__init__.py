@@ -1,0 +1,1 @@
+"""Settings for a project that has no recipe, drafted from its data."""
