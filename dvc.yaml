@@ -24,6 +24,7 @@ stages:
       - data
       - splits
       - src/steadyslide/pipeline/stages/tile.py
+      - src/steadyslide/pipeline/stages/validate.py
       - src/steadyslide/pipeline/project.py
       - src/steadyslide/pipeline/cards.py
       - src/steadyslide/tasks
@@ -55,24 +56,47 @@ stages:
       - reports/checks.json
       - reports/data-docs
 
+  # A plan stands for the settings, tiles, manifest columns and files that one training reads.
+  plan:
+    cmd: steadyslide plan
+    deps:
+      - data
+      - tiles/slides.json
+      - tiles/pairs.json
+      - reports/checks.json
+      - src/steadyslide/pipeline/stages/plan.py
+      - src/steadyslide/pipeline/plans.py
+      - src/steadyslide/pipeline/training_set.py
+      - src/steadyslide/pipeline/project.py
+      - src/steadyslide/pipeline/cards.py
+      - src/steadyslide/tasks
+      - src/steadyslide/models
+      - src/steadyslide/data
+      - src/steadyslide/io
+      - src/steadyslide/settings
+      - src/steadyslide/core
+    params: [name, task, folds, labels, split, tile, train, runs, search]
+    outs:
+      - models/plans
+
   train:
     foreach: ${runs}
     do:
       cmd: steadyslide train ${key}
       deps:
-        - data
-        - tiles
-        - reports/checks.json
+        - models/plans/${key}.json
         - src/steadyslide/pipeline/stages/train.py
-        - src/steadyslide/pipeline/starting.py
         - src/steadyslide/pipeline/trainer.py
         - src/steadyslide/pipeline/weights.py
+        - src/steadyslide/training
+        - src/steadyslide/pipeline/starting.py
         - src/steadyslide/tracking/registry.py
         - src/steadyslide/tracking/verdict.py
-        - src/steadyslide/training
         - src/steadyslide/tracking/credentials.py
         - src/steadyslide/tracking/runs.py
         - src/steadyslide/tracking/store.py
+        - src/steadyslide/pipeline/plans.py
+        - src/steadyslide/pipeline/training_set.py
         - src/steadyslide/pipeline/project.py
         - src/steadyslide/pipeline/cards.py
         - src/steadyslide/tasks
@@ -81,7 +105,6 @@ stages:
         - src/steadyslide/io
         - src/steadyslide/settings
         - src/steadyslide/core
-      params: [name, split, train, "runs.${key}"]
       outs:
         - models/trained/${key}
         - reports/curves/${key}.csv
@@ -91,12 +114,15 @@ stages:
     do:
       cmd: steadyslide evaluate ${key}
       deps:
-        - data
-        - splits
+        - splits/splits.json
+        - tiles/slides.json # it has the hash of each slide and annotation
         - tiles/pairs.json
         - models/trained/${key}
         - src/steadyslide/pipeline/stages/evaluate.py
         - src/steadyslide/report/figures.py
+        - src/steadyslide/pipeline/starting.py
+        - src/steadyslide/tracking/registry.py
+        - src/steadyslide/tracking/verdict.py
         - src/steadyslide/tracking/credentials.py
         - src/steadyslide/tracking/runs.py
         - src/steadyslide/tracking/store.py
@@ -119,8 +145,8 @@ stages:
   baseline:
     cmd: steadyslide baseline
     deps:
-      - data
-      - splits
+      - splits/splits.json
+      - tiles/slides.json
       - reports/checks.json
       - src/steadyslide/pipeline/stages/baseline.py
       - src/steadyslide/pipeline/scores.py
@@ -141,19 +167,19 @@ stages:
   search:
     cmd: steadyslide search
     deps:
-      - data
-      - tiles
-      - reports/checks.json
+      - models/plans/_search.json
       - src/steadyslide/pipeline/stages/search.py
-      - src/steadyslide/pipeline/starting.py
       - src/steadyslide/pipeline/trainer.py
       - src/steadyslide/pipeline/weights.py
+      - src/steadyslide/training
+      - src/steadyslide/pipeline/starting.py
       - src/steadyslide/tracking/registry.py
       - src/steadyslide/tracking/verdict.py
-      - src/steadyslide/training
       - src/steadyslide/tracking/credentials.py
       - src/steadyslide/tracking/runs.py
       - src/steadyslide/tracking/store.py
+      - src/steadyslide/pipeline/plans.py
+      - src/steadyslide/pipeline/training_set.py
       - src/steadyslide/pipeline/project.py
       - src/steadyslide/pipeline/cards.py
       - src/steadyslide/tasks
@@ -162,7 +188,6 @@ stages:
       - src/steadyslide/io
       - src/steadyslide/settings
       - src/steadyslide/core
-    params: [name, split, train, search]
     outs:
       - reports/search.json
 

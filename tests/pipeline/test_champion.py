@@ -20,7 +20,8 @@ def challenge(trained):
     project = Project(trained)
     bundle = load_bundle(project.best)
     folder = project.evaluated(project.shipped(bundle.card.run, bundle.card.seed))
-    files = {path.name: path.read_bytes() for path in (trained / "params.yaml", project.metrics)}
+    evidence = trained / "params.yaml", project.record, project.metrics
+    files = {path.name: path.read_bytes() for path in evidence}
     test = project.load(ModelResult, folder / METRICS).test
     return Challenge(
         project, bundle, read_scores(project, folder), test, Release("1", bundle, files)

@@ -50,9 +50,7 @@ def test_a_good_model_is_registered_once_a_weak_one_is_refused_and_both_can_be_u
     set_params(
         project, {"runs": {"plain": {"train": {"learning_rate": 1e-9, "steps_per_epoch": 1}}}}
     )
-    assert "Stale: evaluate@plain, select, train@plain" in steadyslide(
-        "register", cwd=project, status=1
-    )
+    assert "Stale: evaluate@plain, plan, select" in steadyslide("register", cwd=project, status=1)
     workflow(project, "Reproduce", "Gate", "Register", status=1)
     summary = (project.parent / "summary.md").read_text()
     assert "| AUC in synthetic-p16 | FAIL |" in summary

@@ -4,6 +4,7 @@ import shutil
 
 import pytest
 
+from steadyslide.io.manifests.draft import write_manifest
 from tests.browser import DESKTOP, NARROW, check_page
 from tests.commands import run, steadyslide
 from tests.projects import client, read, runs_of, set_params, stages_run
@@ -18,10 +19,30 @@ def test_a_second_repro_runs_nothing_and_leaves_git_clean(project):
 
 def test_a_changed_alpha_reruns_that_run_alone_in_a_temporary_experiment(project):
     printed = run("dvc", "exp", "run", "--temp", "-S", "runs.stability.alpha=3", cwd=project)
-    assert stages_run(printed) == {"train@stability", "evaluate@stability"} | AFTER_EVALUATION
+    ran = {"plan", "train@stability", "evaluate@stability"}
+    assert stages_run(printed) == ran | AFTER_EVALUATION
     newest = runs_of(client(project))[0]
     assert (newest.data.params["alpha"], newest.info.status) == ("3.0", "FINISHED")
     assert client(project).list_artifacts(newest.info.run_id, "model")
+
+
+def test_a_note_a_test_slide_post_processing_and_the_gate_retrain_nothing(project):
+    manifest = project / "data/manifest.csv"
+    rows = [row | {"note": "seen"} for row in csv.DictReader(manifest.read_text().splitlines())]
+    write_manifest(manifest, rows)
+    set_params(project, {"gate": {"max_drop": 0.02}})
+    assert stages_run(run("dvc", "repro", cwd=project)) == {"split", "tile", "plan", "report"}
+    steadyslide("gate", cwd=project)
+
+    row = {"slide": "slides/synthetic_11_defocus.ndpi", "patient": "synthetic_11"}
+    row |= {"annotation": f"{row['slide']}.ndpa", "domain": "new", "split": "test"}
+    write_manifest(manifest, [*rows, dict.fromkeys(rows[0], "") | row])
+    set_params(project, {"evaluate": {"post_processing": {"min_object_um2": 500}}})
+    ran = {"split", "tile", "validate", "plan", "evaluate@plain", "evaluate@stability", "baseline"}
+    assert stages_run(run("dvc", "repro", cwd=project)) == ran | AFTER_EVALUATION
+    assert "new" in read(project / "reports/metrics.json")["test"]
+    assert read(project / "models/best/model.json")["post_processing"]["min_object_um2"] == 500
+    assert len(runs_of(client(project))) == 2
 
 
 def test_a_changed_tiling_reruns_tiling_and_all_after_it_and_a_tile_task_works(project):
@@ -46,7 +67,7 @@ def test_a_changed_tiling_reruns_tiling_and_all_after_it_and_a_tile_task_works(p
     mine = [project / "reports/roc/mine.csv", project / "models/trained/stability/notes.txt"]
     for path in mine:
         path.write_text("mine")
-    ran = {"tile", "validate", "train@plain", "evaluate@plain", "baseline", "search"}
+    ran = {"tile", "validate", "plan", "train@plain", "evaluate@plain", "baseline", "search"}
     assert stages_run(run("dvc", "repro", cwd=project)) == ran | AFTER_EVALUATION
     comparison = read(project / "reports/comparison.json")
     assert list(comparison["runs"]) == ["plain"]

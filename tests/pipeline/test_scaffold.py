@@ -45,7 +45,7 @@ def lab(trained, tmp_path):
     """A lab's folder: slides beside their outlines, one slide without, and no manifest."""
     folder = tmp_path / "lab"
     folder.mkdir()
-    for path in (trained / "data" / "slides").glob("synthetic_0[1-6]*"):
+    for path in (trained / "data" / "slides").glob("synthetic_0[1-6]_p16*"):
         shutil.copyfile(path, folder / path.name)
     (folder / "synthetic_06_p16.ndpi.ndpa").unlink()
     return folder

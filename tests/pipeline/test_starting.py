@@ -5,8 +5,11 @@ import pytest
 
 from steadyslide.core.errors import TrainingError
 from steadyslide.data.tiles.cohort import read_listing
+from steadyslide.io.slides.files import slide_digest
 from steadyslide.models.bundle import load_bundle
 from steadyslide.models.card import SeenSlides, short_hashes
+from steadyslide.pipeline.project import Project
+from steadyslide.pipeline.stages.evaluate import evaluate
 from steadyslide.pipeline.stages.split import split
 from steadyslide.pipeline.stages.tile import tile
 from steadyslide.pipeline.stages.train import train
@@ -15,7 +18,7 @@ from steadyslide.pipeline.starting import start_model
 from steadyslide.settings.training import TrainSettings
 from steadyslide.tracking.store import connect
 from steadyslide.training.restoring import restore
-from tests.cohorts import project_of, write_images
+from tests.cohorts import project_of, tissue, write_images
 from tests.models import purple_finder, scene
 from tests.training.test_networks import built
 
@@ -38,13 +41,22 @@ def test_an_adapted_model_begins_where_the_other_ended_and_inherits_its_slides(t
     folder = first.trained(first.replicates("plain")[0])
     before = load_bundle(folder)
     seen = before.card.seen_slides
-    before.with_card(seen_slides=SeenSlides(trained=["elsewhere"], tuned=[])).save(tmp_path / "old")
+    tissue(8).save(tmp_path / "data/8.png")
+    elsewhere = short_hashes([slide_digest(tmp_path / "data/8.png")])
+    before.with_card(seen_slides=SeenSlides(trained=elsewhere, tuned=[])).save(tmp_path / "old")
     second = prepared(tmp_path, start_from="old", learning_rate=1e-7, seeds=[0])
     assert "epoch 1 is best" in train(second, "plain")
     after, images = load_bundle(folder), scene()[0][None, 150:182, 200:232]
     assert after.logits(images) == pytest.approx(before.logits(images), abs=1e-3)
-    assert after.card.seen_slides.trained == sorted([*seen.trained, "elsewhere"])
+    assert after.card.seen_slides.trained == sorted([*seen.trained, *elsewhere])
     assert second.read(folder / "training.json")["history"][-1]["steps"] == 4
+    # A new test slide retrains nothing, so it is `evaluate` that must notice.
+    with second.manifest.open("a") as manifest:
+        manifest.write("8.png,other,,,test,1\n")
+    for stage in split, tile:
+        stage(Project(tmp_path))
+    with pytest.raises(TrainingError, match=r"patients 8\.png, whom test would score it on"):
+        evaluate(Project(tmp_path), "plain")
 
 
 @pytest.mark.parametrize(

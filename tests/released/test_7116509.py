@@ -11,6 +11,7 @@ import pytest
 from PIL import Image
 
 import steadyslide
+from steadyslide.core.files import write_text
 from steadyslide.io.results.folders import read_summary
 from steadyslide.io.results.summary import SegmentSummary
 from steadyslide.models.bundle import load_bundle
@@ -19,7 +20,10 @@ from steadyslide.pipeline.stages.split import split
 from steadyslide.tasks.params import load_params
 from steadyslide.tracking import registry
 from steadyslide.tracking.store import connect
+from tests.cohorts import project_of, write_images
+from tests.commands import run
 from tests.models import scene
+from tests.projects import stages_run
 
 
 @pytest.fixture
@@ -57,6 +61,20 @@ def test_its_splits_hold(stored):
     Image.new("RGB", (8, 8), "white").save(stored / "data/new.png")
     split(Project(stored))
     assert (stored / "splits/splits.csv").read_text("utf-8").startswith(before)
+
+
+def test_its_pipeline_runs_to_the_report(stored):
+    shutil.rmtree(stored / "splits")
+    rows = write_images(stored, 6)
+    rows = [row | {"split": ("train", "val", "test")[n // 2]} for n, row in enumerate(rows)]
+    train = {"width": 4, "epochs": 1, "steps_per_epoch": 2, "batch_size": 4}
+    sections = {name: {} for name in ("labels", "split", "search", "evaluate")}  # DVC wants them
+    project = project_of(stored, rows, train=train, folds=1, **sections)
+    (stored / "steadyslide-version.txt").write_text(steadyslide.__version__)
+    config = "[core]\nno_scm = true\nanalytics = false\ncheck_update = false\n"
+    write_text(stored / ".dvc/config", config)
+    assert "plan" not in stages_run(run("dvc", "repro", cwd=stored))
+    assert project.report.exists()
 
 
 def test_its_recipes_load(stored):

@@ -34,6 +34,7 @@ STAGES: dict[str, tuple[Callable[..., None], str]] = {
     "split": (_stage, "assign patients to train, val and test"),
     "tile": (_stage_on_cluster, "cut new and changed slides into tiles"),
     "validate": (_stage, "check the data"),
+    "plan": (_stage, "record what each training reads"),
     "train": (_stage_of_run, "train one run"),
     "evaluate": (_stage_of_run, "calibrate and score one run"),
     "baseline": (_stage, "score darkness alone"),

@@ -37,7 +37,9 @@ class Challenge:
         if _question(self.champion.bundle.card) != _question(self.candidate.card):
             return [self._other_meaning("has another task or number of classes")]
         moved = moved_names(self._earlier_labels, self.project.params.labels)
-        same_data = self.champion.bundle.card.data_hash == self.candidate.card.data_hash
+        # A card's data_hash is as old as its training, which not every change of the data repeats.
+        (released,) = YAML(typ="safe").load(self.champion.files["data.dvc"])["outs"]
+        same_data = released.get("md5") == self.project.data_hash()
         # With other data, masks may have been recoded to match; then its score still holds.
         if moved and (same_data or not self._score_holds()):
             return [self._other_meaning(f"had {name_some(moved)} in another class under labels")]

@@ -69,6 +69,9 @@ class Project:
         """Of a run's folds, the first one's model is the one that can be chosen."""
         return Replicate(str(run), seed or 0, self.params.folds_run[0], self.params.folds > 1)
 
+    def plan(self, run: str) -> Path:
+        return self.models / "plans" / f"{run}.json"
+
     def trained(self, replicate: Replicate) -> Path:
         return self.models / "trained" / replicate.folder
 

@@ -38,8 +38,7 @@ def start_model(
                 f"Cannot start from {source}: its {key} is {theirs}, and this project's is "
                 f"{value}. Make them the same in params.yaml, or set train.start_from to null."
             )
-    if bundle.card.seen_slides:
-        _refuse_leaks(source, bundle.card.seen_slides, read_listing(project.tiles), fold)
+    refuse_leaks(project, source, bundle, fold)
     return bundle
 
 
@@ -56,7 +55,10 @@ def seen_slides(
     )
 
 
-def _refuse_leaks(source: str, seen: SeenSlides, slides: Sequence[TiledSlide], fold: int) -> None:
+def refuse_leaks(project: Project, source: str, bundle: Bundle, fold: int) -> None:
+    if not (seen := bundle.card.seen_slides):
+        return
+    slides = [slide for slide in read_listing(project.tiles) if slide.facts.kept]  # not glass
     for split, hashes in ("test", set(seen.hashes)), ("val", set(seen.trained)):
         patients = {one.patient for one in slides if hashes.intersection(short_hashes(one.hashes))}
         held_out = {one.patient for one in slides if one.splits[fold] == split}

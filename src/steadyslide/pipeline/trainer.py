@@ -1,55 +1,34 @@
 """Fitting one network inside a project: checked tiles in, a tracked run out."""
 
-import logging
-from collections import defaultdict
-from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import cached_property
 from pathlib import Path
 from typing import Any
 
-from steadyslide.core.errors import CheckError
 from steadyslide.core.files import code_digest, digest, file_digest
 from steadyslide.data.patches.layout import Layout
-from steadyslide.data.tiles.cohort import LISTING, TiledSlide, read_listing
-from steadyslide.data.tiles.pairs import FIELDS, Pair, read_pairs
+from steadyslide.data.tiles.pairs import FIELDS
 from steadyslide.data.tiles.shards import TileStore
 from steadyslide.models.bundle import Bundle
 from steadyslide.pipeline.project import Project
 from steadyslide.pipeline.starting import start_model
+from steadyslide.pipeline.training_set import TrainingSet
 from steadyslide.pipeline.weights import start_weights
-from steadyslide.settings.labels import name_key
 from steadyslide.settings.training import RunSettings, TrainSettings
 from steadyslide.tracking.runs import TrainingRecord, training_run
 from steadyslide.tracking.store import Store
-
-logger = logging.getLogger(__name__)
 
 
 @dataclass(frozen=True)
 class Trainer:
     project: Project
-    slides: Sequence[TiledSlide]
+    slides: TrainingSet
     store: Store
     stage: str
-    fold: int
 
     @property
     def checkpoints(self) -> Path:
         """Outside the stage's outputs, which DVC deletes before it starts the stage again."""
         return self.project.models / "checkpoints" / self.stage
-
-    def slides_of(self, split: str) -> list[TiledSlide]:
-        return [slide for slide in self.slides if slide.splits[self.fold] == split]
-
-    def _tiled(self, split: str) -> list[TiledSlide]:
-        """Unlabelled rescans train as pairs, and not as tiles too."""
-        paired = {name for pair in self._pairs for name in (pair.reference, pair.rescan)}
-        return [one for one in self.slides_of(split) if one.has_labels or one.name not in paired]
-
-    @cached_property
-    def _pairs(self) -> list[Pair]:
-        return read_pairs(self.project.tiles)
 
     def layout(self, settings: TrainSettings) -> Layout:
         params = self.project.params
@@ -67,12 +46,12 @@ class Trainer:
 
         project, params = self.project, self.project.params
         weights = None if start else start_weights(project, settings)
-        slide_weights, sections = self._slide_weights(settings), self._sections()
-        shards = [[slide.shard for slide in self._tiled(split)] for split in ("train", "val")]
-        logged = run.model_dump(exclude={"train", "post_processing", "control"}) | {
+        slide_weights, sections = self.slides.slide_weights(settings), self.slides.sections()
+        shards = [[slide.shard for slide in self.slides.tiled(split)] for split in ("train", "val")]
+        logged = run.for_training() | {
             "kind": run.kind,
             "seed": seed,
-            "fold": self.fold,
+            "fold": self.slides.fold,
             "task": params.task,
             "started_from": start and start.digest,
             "train": settings.model_dump(exclude={"seeds"}),
@@ -114,54 +93,4 @@ class Trainer:
         return network, record.model_copy(update={"run_id": run_id, "history": history})
 
     def start(self, settings: TrainSettings) -> Bundle | None:
-        return start_model(self.project, self.store, settings, self.fold)
-
-    def _sections(self) -> list[list[str]]:
-        """Return the shards of each training section's pairs."""
-        names, sections = {slide.name for slide in self.slides_of("train")}, defaultdict(list)
-        for pair in self._pairs:
-            if pair.reference in names:
-                sections[pair.reference].append(pair.shard)
-        return list(sections.values())
-
-    def _slide_weights(self, settings: TrainSettings) -> list[float]:
-        """Return how often each training slide is drawn from, by its row in the manifest."""
-        slides = self._tiled("train")
-        weights = [1.0] * len(slides)
-        for column, by_value in settings.slide_weights.items():
-            entries = self.project.entries(self.fold)
-            rows = {
-                e.name: {name_key(k): name_key(v) for k, v in e.columns.items()} for e in entries
-            }
-            table = {name_key(value): weight for value, weight in by_value.items()}
-            values = [rows[slide.name].get(name_key(column), "") for slide in slides]
-            if table.keys().isdisjoint(values):
-                logger.warning(
-                    "No training slide has %s in the column %s, so slide_weights does nothing.",
-                    " or ".join(by_value),
-                    column,
-                )
-            weights = [w * table.get(value, 1) for w, value in zip(weights, values, strict=True)]
-        return weights
-
-
-def checked_slides(project: Project) -> list[TiledSlide]:
-    checks, listing = project.read(project.checks), project.require(project.tiles / LISTING)
-    if not checks["passed"] or checks["tiles_sha256"] != file_digest(listing):
-        raise CheckError(f"These tiles have not passed {project.checks}. Run `dvc repro`.")
-    return read_listing(project.tiles)
-
-
-def without_test(
-    slides: Sequence[TiledSlide], fold: int, most: int | None = None
-) -> list[TiledSlide]:
-    """Return the training and validation slides, or about `most` of them, in the same shares."""
-    slides = [slide for slide in slides if slide.splits[fold] != "test"]
-    if most is None:
-        return slides
-    chosen = []
-    for split in ("train", "val"):
-        usable = [slide for slide in slides if slide.splits[fold] == split and slide.facts.labelled]
-        count = max(round(most * len(usable) / len(slides)), 1)
-        chosen += sorted(usable, key=lambda slide: slide.sha256)[:count]
-    return chosen
+        return start_model(self.project, self.store, settings, self.slides.fold)

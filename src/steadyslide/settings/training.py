@@ -105,6 +105,10 @@ class RunSettings(Settings):
         if self.only == "noise" and self.distortion != "stain":
             raise ValueError("only the distortion `stain` has noise")
 
+    def for_training(self) -> dict[str, Any]:
+        """Return what training reads of a run, besides its `train`."""
+        return self.model_dump(exclude={"train", "post_processing", "control"})
+
     @property
     def kind(self) -> Literal["plain", "augmentation", "stability"]:
         if self.alpha > 0:

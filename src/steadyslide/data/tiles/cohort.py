@@ -38,6 +38,11 @@ class TiledSlide(BaseModel, frozen=True):
         """Of its file, and of its picture, which the same pixels in another file share."""
         return self.sha256, self.facts.pixels_sha256
 
+    @property
+    def content(self) -> tuple[object, ...]:
+        """What its tiles hold, given the settings. Labels can be written in many ways."""
+        return self.sha256, self.facts.mpp, self.has_labels, self.facts.labels_sha256 or self.shard
+
 
 class TilingError(SlideError):
     def __init__(self, message: str, others: Sequence[TiledSlide]) -> None:

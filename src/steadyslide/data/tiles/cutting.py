@@ -14,7 +14,7 @@ import numpy as np
 from numpy.typing import NDArray
 from pydantic import BaseModel
 
-from steadyslide.core.files import write_text
+from steadyslide.core.files import digest, file_digest, write_text
 from steadyslide.core.geometry import Box, Grid, Mask, Pixels
 from steadyslide.core.jobs import in_threads
 from steadyslide.data.labels.base import UNLABELLED, Labels, LabelSource, is_target
@@ -45,6 +45,7 @@ class SlideFacts(BaseModel, frozen=True):
     annotation_on_tissue: float
     unknown_names: list[str]
     outside: list[str]
+    labels_sha256: str | None = None  # of the index and the labels; 0.1.0 kept none
 
 
 class _Block(NamedTuple):
@@ -84,6 +85,7 @@ class Tiling:
                 pixel_file.write(block.pixels)
                 label_file.write(block.labels)
             take_fingerprint(slide, tissue).save(folder)
+        stored = file_digest(folder / shards.LABELS)
         if not (folder / shards.LABELS).stat().st_size:
             (folder / shards.LABELS).unlink()  # DVC's time goes by the number of files
         index = np.concatenate(indexes).view(np.recarray)
@@ -91,7 +93,9 @@ class Tiling:
         index.position = np.where(is_kept, is_kept.cumsum(), 0) - 1
         np.save(folder / shards.INDEX, index)
         counts = dict(zip(self.labels.class_names, classes.tolist(), strict=False))
-        write_text(folder / FACTS, cutter.facts(index, counts).model_dump_json(indent=2))
+        labels = digest(stored, file_digest(folder / shards.INDEX))
+        facts = cutter.facts(index, counts).model_copy(update={"labels_sha256": labels})
+        write_text(folder / FACTS, facts.model_dump_json(indent=2))
 
 
 def _runs(whole: Box, side: int) -> Iterator[Box]:

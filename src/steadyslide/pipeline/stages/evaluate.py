@@ -16,6 +16,7 @@ from steadyslide.io.results.table import write_lines
 from steadyslide.models.bundle import CARD, GRAPH, load_bundle
 from steadyslide.models.card import PostProcessing
 from steadyslide.pipeline.project import EXAMPLES, FIGURES, METRICS, RECORD, SCORES, Project
+from steadyslide.pipeline.starting import refuse_leaks
 from steadyslide.report.figures import write_run_figures
 from steadyslide.tracking.runs import TrainingRecord, finished_run, log_evaluation
 from steadyslide.tracking.store import connect
@@ -36,6 +37,8 @@ def evaluate(project: Project, name: str) -> str:
             project.entries(replicate.fold), params, replicate.seed, replicate.fold
         )
         bundle = load_bundle(trained).with_card(post_processing=after)
+        if record.params.get("started_from"):  # a test slide can be added with no new training
+            refuse_leaks(project, f"the model that {name} adapted", bundle, replicate.fold)
         bundle, scores = evaluator.evaluate(bundle, folder / EXAMPLES)
         scores = replace(scores, overlaps=evaluator.compare_rescans(bundle, alignments))
         result = ModelResult(

@@ -4,7 +4,9 @@ import shutil
 from typing import Any
 
 from steadyslide.core.files import write_json
+from steadyslide.pipeline.plans import SEARCH, require_planned
 from steadyslide.pipeline.project import Project
+from steadyslide.pipeline.training_set import checked_slides, training_set
 from steadyslide.settings.training import RunSettings
 
 
@@ -15,13 +17,14 @@ def search(project: Project) -> str:
         write_json(project.search, [])
         return "Nothing to search: search.vary is empty."
 
-    from steadyslide.pipeline.trainer import Trainer, checked_slides, without_test
+    from steadyslide.pipeline.trainer import Trainer
     from steadyslide.tracking.store import connect
     from steadyslide.training.devices import import_keras_quietly
 
-    fold = params.folds_run[0]
-    slides = without_test(checked_slides(project), fold, params.search.slides)
-    trainer = Trainer(project, slides, connect(project.root), "_search", fold)
+    fold, listing = params.folds_run[0], checked_slides(project)
+    require_planned(project, listing, SEARCH)
+    slides = training_set(project, listing, fold, params.search.slides)
+    trainer = Trainer(project, slides, connect(project.root), SEARCH)
     import_keras_quietly()
 
     from steadyslide.training.fitting import best_epoch

@@ -3,17 +3,17 @@
 import hashlib
 import logging
 import shutil
-from collections.abc import Sequence
 
 from steadyslide.core.files import drafting, write_json
-from steadyslide.data.tiles.cohort import TiledSlide
 from steadyslide.io.results.table import write_table
 from steadyslide.models.bundle import Bundle
-from steadyslide.models.card import TrainingData, Window
-from steadyslide.pipeline.cards import new_card
+from steadyslide.models.card import Window
+from steadyslide.pipeline.cards import new_card, training_data
+from steadyslide.pipeline.plans import require_planned
 from steadyslide.pipeline.project import RECORD, Project
 from steadyslide.pipeline.starting import seen_slides
-from steadyslide.pipeline.trainer import Trainer, checked_slides, without_test
+from steadyslide.pipeline.trainer import Trainer
+from steadyslide.pipeline.training_set import checked_slides, training_set
 from steadyslide.tracking.store import connect
 from steadyslide.training.devices import describe_device, import_keras_quietly
 
@@ -26,6 +26,7 @@ def train(project: Project, name: str) -> str:
     if run.kind == "plain" and run.distortion != "none":
         logger.warning("%s is a plain run: with alpha 0, its distortion needs `supervise`.", name)
     listing = checked_slides(project)
+    require_planned(project, listing, name)
     store = connect(project.root)
     import_keras_quietly()
     print(f"Training on {describe_device()}.", flush=True)
@@ -37,7 +38,8 @@ def train(project: Project, name: str) -> str:
     for number, replicate in enumerate(project.replicates(name)):
         _, seed, fold, has_folds = replicate
         label = name + f", seed {seed}" * (len(settings.seeds) > 1) + f", fold {fold}" * has_folds
-        trainer = Trainer(project, without_test(listing, fold), store, name, fold)
+        slides = training_set(project, listing, fold)
+        trainer = Trainer(project, slides, store, name)
         layout = trainer.layout(settings)
         if number == 0:
             require_exportable(project.task, layout, settings)
@@ -51,9 +53,9 @@ def train(project: Project, name: str) -> str:
             params,
             settings.mpp or params.tile.mpp,
             Window.of(layout),
-            training_data=_describe(trainer.slides_of("train")),
+            training_data=training_data(slides.of("train")),
             onnx_sha256=hashlib.sha256(graph).hexdigest(),
-            seen_slides=seen_slides(trainer.slides_of("train"), trainer.slides_of("val"), start),
+            seen_slides=seen_slides(slides.of("train"), slides.of("val"), start),
             run=name,
             seed=seed,
             **record.model_dump(include={"data_hash", "git_commit", "run_id"}),
@@ -68,16 +70,3 @@ def train(project: Project, name: str) -> str:
     write_table(project.reports / "curves" / f"{name}.csv", curves)
     shutil.rmtree(trainer.checkpoints)
     return "\n".join(lines)
-
-
-def _describe(slides: Sequence[TiledSlide]) -> TrainingData:
-    other, *targets = map(
-        sum, zip(*(slide.facts.classes.values() for slide in slides), strict=True)
-    )
-    return TrainingData(
-        slides=len(slides),
-        patients=len({slide.patient for slide in slides}),
-        tiles=sum(slide.facts.labelled for slide in slides),
-        target_share=round(sum(targets) / (sum(targets) + other), 4),
-        domains=sorted({slide.domain for slide in slides}),
-    )

@@ -27,7 +27,7 @@ def validate(project: Project) -> str:
         complaints = _complaints(project, read_listing(project.tiles), draft)
         shutil.rmtree(docs, ignore_errors=True)
     passed = not any(complaints.values())
-    # No times or limits in here: training is stale whenever this file changes.
+    # No times or limits in here: later stages are stale whenever this file changes.
     record = {"passed": passed, "tiles_sha256": file_digest(listing), "complaints": complaints}
     write_json(project.checks, record)
     if passed:
