@@ -87,10 +87,11 @@ def test_a_new_slide_is_the_only_one_tiled_and_a_leak_stops_the_pipeline_before_
     outline = (slides / "synthetic_01_p16.ndpi.ndpa").read_text()
     (slides / "again.ndpi.ndpa").write_text(outline.replace("epithelium", "Epithel"))
     with (project / "data" / "manifest.csv").open("a") as manifest:
-        manifest.write("\nslides/again.ndpi,slides/again.ndpi.ndpa,synthetic_02,synthetic-p16,test")
+        manifest.write("\nslides/again.ndpi,slides/again.ndpi.ndpa,")
+        manifest.write("synthetic_02,,synthetic-p16,test")
     printed = run("dvc", "repro", cwd=project, status=255)
     assert stages_run(printed) == {"split", "tile", "validate"}
-    assert "Tiled 1 of 15 slides anew" in printed
+    assert "Tiled 1 of 20 slides anew" in printed
     assert "again.ndpi has classes that params.yaml doesn't know: Epithel" in printed
     assert "Patient synthetic_02 is in several splits" in printed
     assert "The same image is in several splits" in printed
