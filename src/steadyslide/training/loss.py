@@ -62,10 +62,15 @@ def mask_distance(first: Tensor, second: Tensor, rows: Tensor) -> Tensor:
     def targets(logits: Tensor) -> Tensor:
         return rows[:, None, None, None] * ops.exp(_log_probabilities(logits))[..., 1:]
 
+    def relative(difference: Tensor, found: Tensor) -> Tensor:
+        # With all of its gradient, finding more would pay; with none, finding less.
+        found = ops.mean(found)
+        return ops.mean(difference) / ((found + ops.stop_gradient(found)) / 2 + 1e-4)
+
     a, b = targets(first), targets(second)
-    overlap = ops.mean(ops.square(a - b)) / (ops.mean(a * a + b * b) + 1e-4)
+    overlap = relative(ops.square(a - b), a * a + b * b)
     a, b = (ops.mean(targets(_HARDENING * logits), (1, 2)) for logits in (first, second))
-    return overlap + ops.mean(ops.abs(a - b)) / (ops.mean(a + b) + 1e-4)
+    return overlap + relative(ops.abs(a - b), a + b)
 
 
 def _log_probabilities(logits: Tensor) -> Tensor:
