@@ -45,7 +45,7 @@ def record_check(bundle: Bundle, folder: Path, check: ModelCheck, entries: Seque
             and seen.intersection(short_hashes([slide_digest(entry.slide)]))
         ):
             log.warning(
-                "%s learnt from %s, so its scores in %s are too high, and don't count as validation.",
+                "%s learnt from %s, so its scores in %s don't count as validation.",
                 card.name,
                 entry.name,
                 domain,
