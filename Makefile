@@ -23,7 +23,7 @@ lint: install
 install: .venv/installed
 
 # Bytecode is compiled now because TensorFlow otherwise takes 15 s to import.
-.venv/installed: requirements.txt pyproject.toml
+.venv/installed: requirements.txt pyproject.toml package-lock.json
 	test -d .venv || $(PYTHON) -m venv .venv
 	test -x "$(BIN)/uv" || "$(BIN)/python" -m pip install --quiet --constraint requirements.txt uv
 	"$(BIN)/uv" pip install --quiet --compile-bytecode --requirement requirements.txt --editable .

@@ -1,0 +1,1 @@
+"""A local web viewer: slides, layers, strokes, and a model that follows them."""
