@@ -78,7 +78,7 @@ def _drawn(
         warn_unclassified(path, marks)
     marks = classified(path, marks, meanings)
     outlines = [mark for mark in marks if mark.shape.is_outline and not mark.is_target]
-    regions = from_outlines(outlines, slide, settings.sparse)
+    regions = from_outlines(outlines, slide, settings.sparse or annotation.is_sparse)
     points, outside = [np.empty((0, 3))], []
     for shape, meaning in (mark for mark in marks if mark.is_target or not mark.shape.is_outline):
         if meaning == "other" and not regions.is_sparse:

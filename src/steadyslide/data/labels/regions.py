@@ -119,7 +119,8 @@ def _read(
     is_usual = len({(mark.is_unclassified, mark.shape.colour) for mark in outlines}) == 1
     if annotation.format == geojson.FORMAT or not is_usual:
         warn_unclassified(path, outlines)
-    return from_outlines(classified(path, outlines, meanings), slide, settings.sparse)
+    is_sparse = settings.sparse or annotation.is_sparse
+    return from_outlines(classified(path, outlines, meanings), slide, is_sparse)
 
 
 def _has_work(outlines: Sequence[Mark]) -> bool:

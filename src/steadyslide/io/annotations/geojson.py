@@ -41,8 +41,9 @@ from steadyslide.io.annotations.shapes import (
 from steadyslide.io.annotations.xml_stream import first_character
 from steadyslide.io.slides.slide import Slide
 
+SPARSE = "sparse"  # a member of the collection; QuPath reads only `features`
+DECIMALS = 2  # QuPath snaps to this on import
 _SHAPES_AT_ONCE = 1000
-_DECIMALS = 2  # QuPath snaps to this on import
 _DEFAULT_COLOUR = "#00c800"
 _DETECTIONS = ("detection", "cell")
 _NOT_DRAWN = {
@@ -66,7 +67,10 @@ class _Feature(NamedTuple):
 
 def _read(annotation: Annotation) -> None:
     origin = np.array(annotation.slide.bounds[:2] if annotation.slide else (0, 0), np.float64)
-    waiting, number, unmeasured = deque(_features(annotation, _parsed(annotation.path))), 0, []
+    content = _parsed(annotation.path)
+    annotation.is_sparse = mapping(content).get(SPARSE) is True
+    waiting, number, unmeasured = deque(_features(annotation, content)), 0, []
+    del content  # so that each feature is freed once it is read
     while some := [waiting.popleft() for _ in range(min(len(waiting), _SHAPES_AT_ONCE))]:
         geometries = _with_polygons([feature.geometry for feature in some], origin)
         nuclei = _with_polygons([feature.nucleus for feature in some], origin)
@@ -215,20 +219,20 @@ def _merged(members: list[Any], origin: Points) -> list[BaseGeometry]:
     return [part for part in (area, points, *parts[is_line]) if not part.is_empty]
 
 
-def write_geojson(path: Path, shapes: Iterable[Shape], slide: Slide) -> None:
+def write_geojson(path: Path, shapes: Iterable[Shape], slide: Slide, sparse: bool = False) -> None:
     """Write one feature a line. A shape too small to survive the rounding is left out."""
     with drafting(path) as draft, draft.open("w", encoding="utf-8") as file:
-        file.write('{"type":"FeatureCollection","features":[')
-        for number, feature in enumerate(_written_features(shapes, slide)):
+        file.write('{"type":"FeatureCollection",' + f'"{SPARSE}":true,' * sparse + '"features":[')
+        for number, feature in enumerate(written_features(shapes, slide)):
             file.write(f"{',' if number else ''}\n{feature}")
         file.write("\n]}\n")
 
 
-def _written_features(shapes: Iterable[Shape], slide: Slide) -> Iterator[str]:
+def written_features(shapes: Iterable[Shape], slide: Slide) -> Iterator[str]:
     def placed(geometries: list[BaseGeometry]) -> Any:
         exact = np.array(geometries, dtype=object)
         shifted = shapely.transform(exact, lambda xy: xy - slide.bounds[:2])
-        return rounded(shifted.tolist(), _DECIMALS)
+        return rounded(shifted.tolist(), DECIMALS)
 
     remaining = iter(shapes)
     while some := list(islice(remaining, _SHAPES_AT_ONCE)):

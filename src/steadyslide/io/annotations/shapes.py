@@ -73,6 +73,7 @@ class Annotation:
     skipped: list[Skipped] = field(default_factory=list)
     lines: list[Shape] = field(default_factory=list)  # skipped as labels; `measure` uses them
     in_pixels: bool = True  # which NDPA is only on its slide
+    is_sparse: bool = False  # the file says that it marks only examples
 
     @contextmanager
     def reading(self, reference: str) -> Iterator[None]:
