@@ -11,7 +11,7 @@ from typing import Annotated
 import typer
 
 from steadyslide import __version__
-from steadyslide.cli import align, measure, models, project, slides, stages
+from steadyslide.cli import align, measure, models, project, slides, stages, view
 from steadyslide.core.errors import SteadyslideError, describe_os_error
 from steadyslide.core.memory import keep_freed_memory
 from steadyslide.tracking.credentials import login_apart, without_password
@@ -30,6 +30,7 @@ app = typer.Typer(
     context_settings={"max_content_width": 100},
 )
 for command in (
+    view.view,
     *slides.COMMANDS,
     measure.measure,
     align.align,

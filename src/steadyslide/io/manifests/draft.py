@@ -17,6 +17,7 @@ from steadyslide.core.errors import (
     name_some,
 )
 from steadyslide.core.files import write_csv
+from steadyslide.io.annotations.drawing import DRAWING_NAME
 from steadyslide.io.annotations.reading import MASK, OUTLINE_SUFFIXES, annotation_format
 from steadyslide.io.manifests.manifest import MANIFEST_NAME, SPLIT_NAMES
 from steadyslide.io.manifests.paths import fold
@@ -140,6 +141,12 @@ def _outline_files(files: list[Path]) -> list[Path]:
     return sorted(found, key=lambda path: (OUTLINE_SUFFIXES.index(path.suffix.lower()), path))
 
 
+def pair_annotations(slides: list[Path], files: list[Path]) -> dict[Path, Path]:
+    """Return the annotation among `files` that a draft would give each slide."""
+    rows = _pair(slides, [*_outline_files(files), *filter(is_mask_name, files)]).rows
+    return {Path(row["slide"]): Path(row["annotation"]) for row in rows}
+
+
 def _is_metadata(path: Path) -> bool:
     """Whether this is some other XML: scanners leave their own beside slides."""
     try:
@@ -158,11 +165,14 @@ def _pair(slides: list[Path], annotations: Iterable[Path]) -> Draft:
             named[place].append(slide)
     claims = []
     for annotation in annotations:
-        stem = fold(annotation.stem)
+        strokes = DRAWING_NAME.fullmatch(annotation.name)
+        stem = fold(strokes[1] if strokes else annotation.stem)
         places = product([annotation.parent, None], [stem, _MASK_ENDING.sub("", stem)])
         candidates = next(filter(None, map(named.get, places)), [])
         claims.append((annotation, _nearest(annotation, candidates)))
     claims.sort(key=lambda claim: all(slide.parent != claim[0].parent for slide in claim[1]))
+    # The viewer's strokes mark only examples, so any other annotation says more.
+    claims.sort(key=lambda claim: bool(DRAWING_NAME.fullmatch(claim[0].name)))
     paired, orphans = dict[Path, Path](), []
     for annotation, nearest in claims:
         if len(nearest) == 1 and nearest[0] not in paired:

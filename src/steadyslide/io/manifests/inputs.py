@@ -5,12 +5,13 @@ import os
 from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import replace
+from glob import escape
 from itertools import chain
 from pathlib import Path
 
 from steadyslide.core.errors import ManifestError, name_some
 from steadyslide.io.annotations.reading import MASK, OUTLINE_SUFFIXES
-from steadyslide.io.manifests.draft import is_mask_name
+from steadyslide.io.manifests.draft import is_mask_name, pair_annotations
 from steadyslide.io.manifests.entry import Entry
 from steadyslide.io.manifests.manifest import MANIFEST_SUFFIXES, find_manifest, read_manifest
 from steadyslide.io.slides.backends import dicom
@@ -20,10 +21,23 @@ from steadyslide.io.slides.slide import scans_of
 log = logging.getLogger(__name__)
 
 
-def gather_inputs(inputs: Sequence[Path], override_mpp: float | None) -> list[Entry]:
-    """Return each slide once, from slides, folders and manifests; a row's `mpp` goes first."""
+def gather_annotated(inputs: Sequence[Path], override_mpp: float | None) -> list[Entry]:
+    """As `gather_inputs`; a slide that has no row gets the annotation of its name, if any."""
+    files = [file for path in inputs for file in path.parent.glob(f"{escape(path.stem)}*.*")]
+    entries = gather_inputs(inputs, override_mpp, files)
+    paired = pair_annotations([entry.slide for entry in entries if not entry.columns], files)
+    return [replace(one, annotation=paired.get(one.slide, one.annotation)) for one in entries]
+
+
+def gather_inputs(
+    inputs: Sequence[Path], override_mpp: float | None, annotations: list[Path] | None = None
+) -> list[Entry]:
+    """Return each slide once, from slides, folders and manifests; a row's `mpp` goes first.
+
+    Annotations that no row names are added to `annotations`, or else named in a warning.
+    """
     slides: dict[str, Entry] = {}
-    entries = chain.from_iterable(map(_entries_of, inputs))
+    entries = chain.from_iterable(_entries_of(path, annotations) for path in inputs)
     for entry in chain.from_iterable(map(_by_scene, entries)):
         place = os.path.realpath(entry.slide)
         kept = slides.setdefault(place, entry)
@@ -44,20 +58,23 @@ def _by_scene(entry: Entry) -> list[Entry]:
     ]
 
 
-def _entries_of(path: Path) -> list[Entry]:
+def _entries_of(path: Path, annotations: list[Path] | None) -> list[Entry]:
     if not path.is_dir():
         is_manifest = path.suffix.lower() in MANIFEST_SUFFIXES
         return read_manifest(path) if is_manifest else [Entry(path, path.as_posix())]
     manifest = find_manifest(path)
     rows = read_manifest(manifest) if manifest else []
     files = [file for file in list_files(path) if file != manifest]
-    entries = rows + [Entry(slide, slide.as_posix()) for slide in _unlisted(path, files, rows)]
+    unlisted = _unlisted(path, files, rows, annotations)
+    entries = rows + [Entry(slide, slide.as_posix()) for slide in unlisted]
     if not entries:
         raise ManifestError(f"{path} holds no slides or images. Check the folder.")
     return entries
 
 
-def _unlisted(folder: Path, files: list[Path], rows: Sequence[Entry]) -> list[Path]:
+def _unlisted(
+    folder: Path, files: list[Path], rows: Sequence[Entry], spare: list[Path] | None
+) -> list[Path]:
     """Return the slides that no row names, and say why each other such file is left out."""
     listed = {os.path.realpath(row.slide) for row in rows}
     annotations = {os.path.realpath(row.annotation) for row in rows if row.annotation}
@@ -85,6 +102,8 @@ def _unlisted(folder: Path, files: list[Path], rows: Sequence[Entry]) -> list[Pa
             left_out[f"not slides ({suffix or 'no suffix'})"].append(name.as_posix())
         else:
             found.append(file)
+    if spare is not None:
+        spare += [folder / name for name in left_out.pop("annotations", ())]
     for reason, names in left_out.items():
         log.warning("Left out of %s, as %s: %s.", folder, reason, name_some(names))
     return found

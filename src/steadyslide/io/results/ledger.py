@@ -13,6 +13,7 @@ from steadyslide.io.results.folders import STATE_FOLDER, Summary, read_summary
 from steadyslide.io.results.table import flatten, write_table
 
 TABLE = "summary.csv"
+_LEDGER = "ledger.json"
 _NOT_IN_TABLE = {"slide", "provenance", "settings", "timings"}
 
 
@@ -34,7 +35,7 @@ class Ledger:
 
     def __init__(self, out: Path, command: str, write_index: WriteIndex | None) -> None:
         self._out, self._command, self._write_index = out, command, write_index
-        self._path = out / STATE_FOLDER / "ledger.json"
+        self._path = out / STATE_FOLDER / _LEDGER
         self._records: dict[str, Any] = {}
         self.outcomes: dict[str, Outcome] = {}  # with neither summary nor error while pending
         for name, record in self._read().items():
@@ -84,6 +85,19 @@ class Ledger:
                 if column.casefold() != "slide":
                     row[f"manifest_{column}" if column in taken else column] = value
         return list(rows.values())
+
+
+def read_failures(out: Path) -> dict[Path, str]:
+    """Return why each slide failed that was sent to this folder, if any were."""
+    try:
+        ledger = json.loads((out / STATE_FOLDER / _LEDGER).read_bytes())
+    except (OSError, ValueError):
+        return {}
+    return {
+        Path(record["path"]): f"`{ledger['command']}` failed: {record['error']}"
+        for record in ledger["slides"].values()
+        if record["error"]
+    }
 
 
 def _outcome(folder: Path, record: dict[str, Any]) -> Outcome:

@@ -27,8 +27,8 @@ def write_table(path: Path, rows: Sequence[Mapping[str, object]]) -> None:
 
 
 def write_lines(path: Path, lines: Iterable[Sequence[object]]) -> None:
-    write_csv(path, ([_as_text(cell) for cell in line] for line in lines))
+    write_csv(path, ([as_text(cell) for cell in line] for line in lines))
 
 
-def _as_text(cell: object) -> object:
+def as_text(cell: object) -> object:
     return f"'{cell}" if isinstance(cell, str) and _FORMULA.match(cell) else cell

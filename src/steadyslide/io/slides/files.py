@@ -66,7 +66,7 @@ def group_slides(files: Iterable[Path]) -> dict[Path, list[Path]]:
         suffix = path.suffix.lower()
         is_known = suffix in BY_SUFFIX or suffix in UNSUPPORTED_SUFFIXES
         if path not in companions and (is_known or dicom.is_dicom(path)):
-            slides[path] = [file for file in _files_of(path) if file != path]
+            slides[path] = [file for file in files_of(path) if file != path]
             companions.update(slides[path])
     return {path: others for path, others in slides.items() if path not in companions}
 
@@ -74,7 +74,7 @@ def group_slides(files: Iterable[Path]) -> dict[Path, list[Path]]:
 def slide_digest(path: Path) -> str:
     """Return a hash of the slide's content, companion files included."""
     try:
-        digests = [file_digest(file) for file in _files_of(main_file(path))]
+        digests = [file_digest(file) for file in files_of(main_file(path))]
     except OSError as error:
         raise unreadable(path, error) from error
     return _of_scene(path, digests[0] if len(digests) == 1 else digest(digests))
@@ -110,6 +110,6 @@ def main_file(path: Path) -> Path:
     return series[0][0]
 
 
-def _files_of(path: Path) -> list[Path]:
+def files_of(path: Path) -> list[Path]:
     known = dicom.FORMAT if dicom.is_dicom(path) else BY_SUFFIX.get(path.suffix.lower())
     return known.files(path) if known and path.is_file() else [path]

@@ -1,0 +1,1 @@
+"""What is drawn over a slide. Every layer is painted tile by tile, so its size doesn't matter."""
