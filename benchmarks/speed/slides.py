@@ -17,7 +17,6 @@ from steadyslide.io.slides.backends.jpeg import END, RESTARTS
 SIZES = {
     "tiny": (4096, 4096),
     "base": (20_480, 19_456),
-    "view": (53_248, 53_248),
     "large": (61_440, 65_024),
     "flat": (100_096, 100_096),
 }
