@@ -25,14 +25,15 @@ _VERTICES_PER_NODE, _MIN_EDGE = 4, 2
 log = logging.getLogger(__name__)
 
 
-def read_shapes(path: Path, slide: Slide) -> list[Shape]:
+def read_shapes(path: Path, slide: Slide) -> tuple[list[Shape], bool]:
+    """Return them, and whether the file says that they are only examples."""
     if annotation_format(path) == MASK:
         from steadyslide.io.annotations.mask_shapes import trace_mask
 
-        return trace_mask(path, slide)
-    shapes = read_annotation(path, slide).shapes
+        return trace_mask(path, slide), False
+    shapes = (annotation := read_annotation(path, slide)).shapes
     require_inside(path, slide, outlines_outside([one for one in shapes if one.is_outline], slide))
-    return shapes
+    return shapes, annotation.is_sparse
 
 
 def carry(

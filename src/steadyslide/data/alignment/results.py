@@ -39,7 +39,7 @@ def align_slides(
         open_slide(moving_path) as moving,
         ExitStack() as drafts,
     ):
-        shapes = read_shapes(annotation, fixed) if annotation else []
+        shapes, is_sparse = read_shapes(annotation, fixed) if annotation else ([], False)
         fixed_view, moving_view = in_threads(view_tissue, (fixed, moving))
         pair = Pair(fixed_view.in_grey(), moving_view.in_grey())
         alignment = register_pair(pair)
@@ -53,7 +53,7 @@ def align_slides(
         files[PICTURE].write_bytes(imagecodecs.png_encode(picture, level=1))
         if annotation:
             files[ANNOTATION] = drafts.enter_context(drafting(out / ANNOTATION))
-            write_geojson(files[ANNOTATION], carried, moving)
+            write_geojson(files[ANNOTATION], carried, moving, is_sparse)
             _warn_of_unmatched_tissue(pair, alignment)
         content = {
             "format_version": FORMAT_VERSION,

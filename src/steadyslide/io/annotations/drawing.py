@@ -18,7 +18,7 @@ from steadyslide.core.files import digest, drafting
 from steadyslide.core.geometry import Box
 from steadyslide.io.annotations.geojson import DECIMALS, SPARSE, written_features
 from steadyslide.io.annotations.polygons import enclosed, rounded
-from steadyslide.io.annotations.shapes import Shape, ShapeError, tidy
+from steadyslide.io.annotations.shapes import Shape, tidy
 from steadyslide.io.slides.slide import Slide
 
 DRAWING_NAME = re.compile(r"(.+)\.strokes(?:-\d+)?\.geojson")  # after the slide's file name
@@ -92,11 +92,12 @@ def _polygons(geometries: Any) -> Any:
 @lru_cache(maxsize=4096)
 def _area(points: tuple[tuple[float, float], ...], radius: float | None) -> BaseGeometry:
     if radius:
-        path = shapely.LineString([points[0], *points]).simplify(_TOLERANCE * radius, False)
+        path = shapely.LineString([points[0], *points])
+        path = path.simplify(_TOLERANCE * radius, preserve_topology=False)
         return path.buffer(radius, quad_segs=8).simplify(_TOLERANCE * radius / 2)
     try:
         return enclosed(np.array(points))
-    except ShapeError:
+    except ValueError:  # it encloses nothing, or is a scribble
         return shapely.Polygon()
 
 
@@ -107,7 +108,7 @@ def read_drawing(path: Path, slide: Slide) -> list[Stroke] | None:
         if content[_HISTORY].pop("sha256") != digest(content):
             return None
         history = _History.model_validate(content[_HISTORY])
-    except (ValueError, LookupError, TypeError, AttributeError, RecursionError, IsADirectoryError):
+    except (ValueError, LookupError, TypeError, AttributeError, RecursionError):
         return None
     return history.strokes if history.slide_size == (slide.width, slide.height) else None
 
