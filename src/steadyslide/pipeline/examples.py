@@ -23,7 +23,8 @@ from steadyslide.io.slides.files import files_of, main_file, sampled_digest, sli
 from steadyslide.io.slides.scenes import scene_path, slide_exists, split_scene
 from steadyslide.io.slides.slide import open_slide
 from steadyslide.pipeline.project import Project
-from steadyslide.settings.labels import LabelSettings, name_key
+from steadyslide.settings.labels import name_key
+from steadyslide.settings.params import Params
 
 FOLDER = "strokes"  # in data/
 UNNAMED_TARGET = "target"  # as the viewer calls its first class
@@ -47,10 +48,8 @@ def add_examples(root: Path, examples: Sequence[Example], targets: Sequence[str]
             f"The task of {root} is {project.task.name}, which can't learn from brushed areas. "
             "Choose a project of pixels or tiles."
         )
-    labels = project.params.labels
-    renamed = [_in_projects_classes(example, labels, targets) for example in examples]
-    lock = project.root / ".dvc" / "tmp" / "strokes.lock"
-    with FileLock(lock):
+    renamed = [_fitted(example, project.params, targets) for example in examples]
+    with FileLock(project.root / ".dvc" / "tmp" / "strokes.lock"):
         entries = read_versioned(project.manifest)
         rows: list[Row] = [dict(entry.columns) for entry in entries]
         lines = [_add(project, example, entries, rows) for example in renamed]
@@ -59,11 +58,9 @@ def add_examples(root: Path, examples: Sequence[Example], targets: Sequence[str]
     return [*lines, f"Next, run `dvc repro` in {root}."]
 
 
-def _in_projects_classes(
-    example: Example, labels: LabelSettings, targets: Sequence[str]
-) -> Example:
+def _fitted(example: Example, params: Params, targets: Sequence[str]) -> Example:
     """A class that the project lists keeps its name and has the project's meaning."""
-    meanings = labels.meanings()
+    labels, meanings = params.labels, params.labels.meanings()
 
     def name(own: str) -> str:
         if name_key(own) in meanings:
@@ -79,6 +76,7 @@ def _in_projects_classes(
 
     done = [stroke for stroke in example.strokes if not stroke.undone]
     with open_slide(example.entry.slide, example.entry.mpp) as slide:
+        slide.grid(params.tile.mpp)  # refuses a slide without a believable µm/px
         shown = {str(shape.name) for shape in visible_shapes(done, slide)}
     # A class that has been painted over, wholly, now acts as the eraser did.
     names = {own: name(own) for own in shown}
@@ -97,8 +95,6 @@ def _add(project: Project, example: Example, entries: Sequence[Entry], rows: lis
     with open_slide(entry.slide, entry.mpp) as slide:
         if os.path.lexists(outlines) and read_drawing(outlines, slide) is None:
             return f"{entry.name}: left out, because you have edited {outlines}."
-        if project.params.tile.mpp and not (known and known.mpp):
-            slide.require_mpp()
         write_drawing(outlines, example.strokes, slide)
     cell = as_cell(outlines.relative_to(data))
     if at is not None:
