@@ -1,6 +1,7 @@
 """Open a page in headless Chromium, as a reader would."""
 
 import shutil
+from contextlib import contextmanager
 
 import pytest
 
@@ -8,16 +9,21 @@ DESKTOP, NARROW = 1280, 360
 _PROGRAMS = "chromium", "chromium-browser", "google-chrome"
 
 
-def check_page(path, width, screenshot=None):
-    """Assert that the page is whole, quiet, self-contained and fits; return its visible text."""
+@contextmanager
+def chromium():
     program = next(filter(None, map(shutil.which, _PROGRAMS)), None)
     if program is None:
         pytest.skip("needs Chromium on PATH")
     from playwright.sync_api import sync_playwright
 
-    address, errors, requests = path.resolve().as_uri(), [], []
     with sync_playwright() as playwright:
-        browser = playwright.chromium.launch(executable_path=program)
+        yield playwright.chromium.launch(executable_path=program)
+
+
+def check_page(path, width, screenshot=None):
+    """Assert that the page is whole, quiet, self-contained and fits; return its visible text."""
+    address, errors, requests = path.resolve().as_uri(), [], []
+    with chromium() as browser:
         # Offline, so that a faulty page's request is seen but goes nowhere.
         page = browser.new_page(viewport={"width": width, "height": 900}, offline=True)
         page.on("console", lambda message: message.type == "error" and errors.append(message.text))

@@ -63,17 +63,16 @@ Edit = Draw | Undo | Rename
 class Drawing(NamedTuple):
     path: Path | None  # None until the first stroke
     strokes: list[Stroke]
-    foreign: list[Path]  # files under its names that aren't the viewer's to change
+    others: list[Path]  # files under its names that the viewer leaves alone
 
 
 def load_drawing(slide: Slide) -> Drawing:
-    found, foreign = None, []
-    for path in filter(os.path.lexists, [*_spare(slide.path), *_beside(slide.path)]):
-        if not path.exists() or (strokes := read_drawing(path, slide)) is None:
-            foreign.append(path)
-        else:
-            found = found or (path, strokes)
-    return Drawing(*found or (None, []), foreign)
+    """Its file is the last of the slide's that the viewer wrote, and nobody has changed."""
+    files = list(filter(os.path.lexists, [*_beside(slide.path), *_spare(slide.path)]))
+    for path in reversed(files):
+        if path.is_file() and (strokes := read_drawing(path, slide)) is not None:
+            return Drawing(path, strokes, [other for other in files if other != path])
+    return Drawing(None, [], files)
 
 
 def edit_drawing(slide: Slide, edit: Edit) -> Drawing:
@@ -82,16 +81,19 @@ def edit_drawing(slide: Slide, edit: Edit) -> Drawing:
     is_spare = any(map(os.path.lexists, spare)) or not os.access(slide.path.parent, os.W_OK)
     paths = spare if is_spare else beside
     paths[0].parent.mkdir(exist_ok=True)
-    with FileLock(paths[0].with_name(_LOCK)):
-        path, strokes, foreign = before = load_drawing(slide)
-        if (strokes := edit.apply(strokes)) == before.strokes:
+    with FileLock(paths[0].with_name(_LOCK), mode=0o666):  # a colleague may draw here too
+        before = load_drawing(slide)
+        if (strokes := edit.apply(before.strokes)) == before.strokes:
             return before
-        if path not in paths:
-            path = next((free for free in paths if free not in foreign), None)
-        if path is None:
-            raise OutputError(f"{paths[-1]} and all names before it are taken. Move those files.")
-        write_drawing(path, strokes, slide)
-    return Drawing(path, strokes, foreign)
+        write_drawing(before.path if before.path in paths else _next(paths), strokes, slide)
+        return load_drawing(slide)
+
+
+def _next(paths: list[Path]) -> Path:
+    taken = max((n for n, path in enumerate(paths, 1) if os.path.lexists(path)), default=0)
+    if taken == len(paths):
+        raise OutputError(f"{paths[-1]} is the last name for strokes, and is taken. Move it.")
+    return paths[taken]
 
 
 def with_drawings(slides: Iterable[Path]) -> set[Path]:

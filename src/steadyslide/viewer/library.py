@@ -12,6 +12,8 @@ from steadyslide.core.errors import SteadyslideError
 from steadyslide.core.files import digest
 from steadyslide.io.manifests.entry import Entry
 from steadyslide.io.manifests.inputs import gather_annotated
+from steadyslide.io.slides.files import main_file
+from steadyslide.io.slides.scenes import slide_exists
 from steadyslide.io.slides.slide import Slide, fallback_mpp, open_slide
 from steadyslide.viewer.drawings import with_drawings
 from steadyslide.viewer.results import Result, Results, model_id
@@ -82,6 +84,8 @@ class Library:
         mpp: float | None = None,
     ) -> None:
         entries = gather_annotated(inputs, None)
+        if not any(slide_exists(entry.slide) for entry in entries):
+            main_file(entries[0].slide)  # says so
         self.entries = {_slide_id(entry.slide): entry for entry in entries}
         self.bundles = {model_id(bundle.digest): bundle for bundle in models.values()}
         self._results, self._mpp = Results(results), mpp

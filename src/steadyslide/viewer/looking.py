@@ -133,5 +133,5 @@ class Looking:
 def _annotation(case: Case) -> Path | None:
     """The viewer's own strokes are no annotation, until somebody else has changed their file."""
     drawing = load_drawing(case.slide)
-    files = case.entry.annotation, *drawing.foreign
+    files = case.entry.annotation, *drawing.others
     return next((file for file in files if file and file != drawing.path), None)

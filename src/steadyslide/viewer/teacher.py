@@ -17,7 +17,7 @@ from steadyslide.io.annotations.shapes import Shape
 from steadyslide.io.slides.slide import Slide
 from steadyslide.viewer.drawings import load_drawing
 from steadyslide.viewer.layers.base import Key
-from steadyslide.viewer.library import Library, UnknownError
+from steadyslide.viewer.library import Case, Library, UnknownError
 from steadyslide.viewer.results import model_id
 
 if TYPE_CHECKING:
@@ -28,6 +28,8 @@ if TYPE_CHECKING:
 _OPEN_SLIDES = 16
 _KEPT = 4  # another tab, or a tile on its way, may want an earlier one
 
+Detail = Annotated[float, Field(ge=0.1, le=16)]  # the model's µm/px
+
 
 class Target(BaseModel):
     name: ClassName
@@ -36,7 +38,7 @@ class Target(BaseModel):
 
 class Lesson(BaseModel):
     targets: list[Target] = Field(min_length=1, max_length=32)
-    mpp: Annotated[float, Field(ge=0.1, le=16)]
+    mpp: Detail
 
 
 class Taught(NamedTuple):
@@ -61,10 +63,15 @@ class Teacher:
                     found[id] = slide, shapes
         return found
 
+    def prepare(self, case: Case, mpp: float) -> None:
+        """Do ahead what the first prediction on a slide would wait for."""
+        _ = case.tissue
+        self._learner(mpp).prepare(case.slide)
+
     def learn(self, lesson: Lesson) -> str:
         """Learn from the strokes as they are on the disk, and return the model's id."""
         with self._lock:
-            learner = self._learners.get(lesson.mpp, lambda: _learner(lesson.mpp))
+            learner = self._learner(lesson.mpp)
             legend = [Key(target.name, target.colour) for target in lesson.targets]
             bundle = learner.learn(self.drawings().values(), [key.name for key in legend])
             assert learner.model
@@ -85,8 +92,7 @@ class Teacher:
         with drafting(folder) as draft:
             self.taught(id).bundle.save(draft)
 
+    def _learner(self, mpp: float) -> "Learner":
+        from steadyslide.teaching.learner import Learner
 
-def _learner(mpp: float) -> "Learner":
-    from steadyslide.teaching.learner import Learner
-
-    return Learner(mpp)
+        return self._learners.get(mpp, lambda: Learner(mpp))

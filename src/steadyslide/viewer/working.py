@@ -11,7 +11,7 @@ from steadyslide.io.annotations.drawing import ClassName, visible_shapes
 from steadyslide.io.slides.slide import Slide
 from steadyslide.viewer.drawings import Drawing, Edit, edit_drawing, load_drawing
 from steadyslide.viewer.library import Library
-from steadyslide.viewer.teacher import Lesson, Teacher
+from steadyslide.viewer.teacher import Detail, Lesson, Teacher
 
 Json = dict[str, Any]
 Folder = Annotated[str, Field(pattern=r"^[^\x00]+$")]
@@ -35,6 +35,9 @@ class Working:
             id: {str(shape.name): shape.colour for shape in shapes}
             for id, (_, shapes) in self._teacher.drawings().items()
         }
+
+    def prepare(self, slide: str, mpp: Detail) -> None:
+        self._teacher.prepare(self._library.case(slide), mpp)
 
     def learn(self, lesson: Lesson) -> Json:
         return {"model": self._teacher.learn(lesson)}
@@ -81,8 +84,8 @@ def _described(drawing: Drawing, slide: Slide) -> Json:
         "shapes": shapes,
         "history": [{"id": one.id, "undone": one.undone} for one in drawing.strokes],
         "warnings": [
-            f"{path} was changed outside the viewer, or drawn on another scan. It stays as it is, "
-            "and new strokes go to a file of their own."
-            for path in drawing.foreign
+            f"{path} is not as the viewer left it for this slide. It stays as it is, and is not "
+            "learnt from; new strokes go to a file of their own."
+            for path in drawing.others
         ],
     }

@@ -35,6 +35,7 @@ class Key(NamedTuple):
 
     name: str
     colour: str
+    is_point: bool = False
 
 
 def hex_colour(rgb: Sequence[int]) -> str:

@@ -24,7 +24,7 @@ if TYPE_CHECKING:
 
 _TISSUE, _PEN = Key("Tissue", "#3d5a80"), Key("Pen", "#ffc800")
 _OBJECT_FILL = 0.15
-_BOLD_RADIUS = 10  # of a typical cell on the screen; smaller ones get a thin outline
+_BOLD_RADIUS = 15  # of a point's ring on the screen; further out, objects get a thin outline
 
 
 @dataclass(frozen=True)
@@ -44,8 +44,7 @@ def own_offers(case: Case, annotation: Path | None) -> Iterator[Offer]:
     if annotation:
         yield Offer("annotations", "Annotations", partial(annotation_layer, annotation, case.slide))
     for marker, result in readouts(case).items():
-        load = partial(shape_layer, result.folder / "measurements.geojson", case.slide, 0.3)
-        yield Offer(f"readout-{marker}", f"Read-out: {marker}", load)
+        yield Offer(f"readout-{marker}", f"Read-out: {marker}", partial(_readout, case, result))
 
 
 def readouts(case: Case) -> dict[str, Result]:
@@ -102,6 +101,14 @@ def live_offers(case: Case, id: str, model: "Model", legend: Sequence[Key]) -> I
 def _objects(case: Case, mask: Window, legend: Sequence[Key]) -> Layer:
     """They are the mask's connected parts, so no outline has to be read or kept."""
     return Layer(mask, legend, _OBJECT_FILL, disc_radius(case.slide) / _BOLD_RADIUS)
+
+
+def _readout(case: Case, result: Result) -> Layer:
+    from steadyslide.readouts.result import KINDS
+
+    # Half of what its overview has: here, the stain is to be judged through it.
+    fill = KINDS[result.summary["marker"]].opacity / 2
+    return shape_layer(result.folder / "measurements.geojson", case.slide, fill)
 
 
 def _tissue(case: Case, stored: Result | None) -> Layer:

@@ -8,7 +8,7 @@ from steadyslide.core.geometry import Box, Grid, Points
 from steadyslide.io.slides.slide import Slide
 from steadyslide.viewer.layers.base import CODES
 
-_RADIUS_UM = 4
+_RADIUS_UM = 6  # a ring lies around a small cell, and not on it
 _LARGEST_RADIUS = 24  # on the screen
 
 

@@ -21,8 +21,9 @@ from steadyslide.viewer.layers.points import Discs, disc_radius
 
 # For classes that have no colour of their own. None is like a model's first.
 _COLOURS = "#ffd400", "#2f7bff", "#ff6a00", "#00e5ff", "#b14dff", "#a0ff00", "#ff3d7f", "#7a4b00"
+_POINTS = shapely.Point, shapely.MultiPoint
 _MANY = 20_000  # small outlines, beyond which they are dots until one can see their form
-_SMALLEST_FORM = 3  # the radius of a typical cell on the screen
+_SMALLEST_FORM = 4  # the radius of a point's ring on the screen
 
 
 def annotation_layer(path: Path, slide: Slide) -> Layer:
@@ -61,12 +62,13 @@ def shape_layer(path: Path, slide: Slide, fill: float) -> Layer:
 
 def _classified(shapes: Sequence[Shape]) -> tuple[list[Key], NDArray[np.int64]]:
     """Return the legend, and each shape's number in it. The rarest of very many share the last."""
-    kinds = Counter((shape.name, shape.colour) for shape in shapes)
+    own = [(one.name, one.colour, isinstance(one.geometry, _POINTS)) for one in shapes]
+    kinds = Counter(own)
     common = sorted((kind for kind, _ in kinds.most_common(CODES - 2)), key=str)
     numbers, spare = {kind: number for number, kind in enumerate(common, 1)}, cycle(_COLOURS)
-    legend = [Key(name or "no class", colour or next(spare)) for name, colour in common]
+    legend = [Key(name or "no class", colour or next(spare), dot) for name, colour, dot in common]
     legend += [Key("other classes", next(spare))] * (len(kinds) > len(common))
-    return legend, np.array([numbers.get((s.name, s.colour), len(legend)) for s in shapes], int)
+    return legend, np.array([numbers.get(kind, len(legend)) for kind in own], int)
 
 
 def _mask_layer(mask: RasterMask, slide: Slide) -> Layer:

@@ -45,9 +45,6 @@ export function showComparison(left, right) {
     update({ otherSlide: (!wasSame && next?.id) || state.slide });
   });
 
-  // The second pane's notes need the room.
-  watch(["otherSlide", "tool"], () => (byId("drawing").open = !state.otherSlide || state.tool !== "move"));
-
   watch(["slide", "otherSlide"], () => {
     byId("compare").ariaPressed = Boolean(state.otherSlide);
     right.root.hidden = byId("comparison").hidden = !state.otherSlide;

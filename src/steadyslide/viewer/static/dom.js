@@ -21,8 +21,8 @@ export function fillSelect(select, choices, value) {
 
 export function showNotes(place, { lines = [], warnings = [] }) {
   place.replaceChildren(
-    ...lines.map((text) => element("p", {}, text)),
     ...[...new Set(warnings)].map((text) => element("p", { className: "warning" }, text)),
+    ...lines.map((text) => element("p", {}, text)),
   );
 }
 

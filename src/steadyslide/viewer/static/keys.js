@@ -44,7 +44,7 @@ function bindings(pane, scenes) {
 
 /** Whether the focused control needs this key for itself. */
 function isTaken({ target, key }) {
-  if (target.closest("dialog") || target.matches("[type=text]:read-write, [type=search]")) return true;
+  if (document.querySelector("dialog[open]") || target.matches("[type=text]:read-write, [type=search]")) return true;
   if (key.startsWith("Arrow")) return target.matches("select, [type=range], [type=radio]");
   return [" ", "Enter"].includes(key) && target.matches("button, select, input");
 }

@@ -33,7 +33,7 @@ const places = new Map(); // where each slide was left
 function followAddress() {
   const { choices, place } = readAddress();
   places.set(choices.slide, place);
-  if (place && left.geometry && choices.slide === state.slide) left.moveTo(place);
+  if (place && left.geometry && choices.slide === state.slide) left.moveTo(place, true);
   update(choices);
 }
 
@@ -51,6 +51,11 @@ for (const pane of [left, right]) {
     writeAddress(places.get(state.slide));
   });
 }
+
+// On a low screen, and with two panes, the notes on results need the room more.
+byId("drawing").open = !models.length || innerHeight > 800;
+watch(["otherSlide"], () => (byId("drawing").open &&= !state.otherSlide || state.tool !== "move"));
+watch(["tool"], () => (byId("drawing").open ||= state.tool !== "move"));
 
 showSlideList(new Promise((resolve) => left.addEventListener("loaded", resolve)));
 showLayerPanel(scenes);

@@ -68,4 +68,6 @@ async function sendAll() {
   return faults;
 }
 
+// A tab whose viewer has stopped leaves its edits to the tab of the next one.
+addEventListener("storage", ({ key, newValue }) => newValue && key.startsWith(PREFIX) && send());
 addEventListener("beforeunload", (event) => unstored.size && event.preventDefault());

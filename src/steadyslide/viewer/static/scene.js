@@ -141,8 +141,8 @@ export class Scene extends EventTarget {
     const items = this.#shown().reverse().flatMap(({ title, key }) => {
       const entries = key?.ramp
         ? [["0", swatch(`linear-gradient(90deg, ${key.ramp})`, "ramp"), "1"]]
-        : (key?.legend ?? []).map(({ name, colour }) => [swatch(colour), name]);
-      const heading = entries.length ? [element("li", { className: "heading" }, title)] : [];
+        : (key?.legend ?? []).map(({ name, colour, is_point }) => [swatch(colour, is_point ? "swatch ring" : "swatch"), name]);
+      const heading = entries.length && entries[0][1] !== title ? [element("li", { className: "heading" }, title)] : [];
       return [...heading, ...entries.map((parts) => element("li", {}, ...parts))];
     });
     this.pane.part("legend").replaceChildren(...items);

@@ -9,7 +9,11 @@ const STATUS = { annotation: "annotated", segment: "segmented", measure: "measur
 const rows = new Map();
 const inSight = new Set();
 const statuses = new Map();
+const namesakes = new Map();
 let isFetching = false;
+
+/** With its folder, where the file's name alone would not tell it from another. */
+const shortName = (slide) => (namesakes.get(fileName(slide)) > 1 ? slide.name.split("/").slice(-2).join("/") : fileName(slide));
 
 function describe(id) {
   const slide = state.slides.get(id);
@@ -20,7 +24,7 @@ function describe(id) {
   const text = element(
     "span",
     {},
-    element("b", {}, fileName(slide)),
+    element("b", {}, ...shortName(slide).split(/(?=[._/])/).flatMap((part) => [element("wbr"), part])),
     facts.length && element("small", {}, facts.join(" · ")),
     error && element("small", { className: "fault" }, "Can't be opened"),
     warnings.length && element("small", { className: "doubt" }, `⚠ ${warnings[0]}`),
@@ -60,6 +64,7 @@ export function showSlideList(firstPicture) {
     const row = byId("slides").appendChild(element("li", {}, button));
     row.dataset.id = id;
     rows.set(id, row);
+    namesakes.set(fileName(slide), (namesakes.get(fileName(slide)) ?? 0) + 1);
     observer.observe(row);
   }
   byId("filter").oninput = ({ target }) => {

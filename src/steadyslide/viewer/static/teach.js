@@ -63,4 +63,6 @@ export function showTeaching() {
   };
   outbox.addEventListener("saved", () => (hasNewStrokes = true));
   watch(["drawn", "classes", "detail"], learn);
+  // Finding the tissue takes about as long as drawing the first two strokes.
+  watch(["tool", "slide"], () => state.tool === "move" || post(`slides/${state.slide}/prepare`, { mpp: state.detail }).catch(() => {}));
 }
