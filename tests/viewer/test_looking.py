@@ -17,7 +17,8 @@ from tests.commands import steadyslide as command
 from tests.data.alignment import made
 from tests.io.annotations.files import feature, geojson, square
 from tests.io.slides.made import damage, difference, picture, write_svs
-from tests.models import GLASS, THREE, dotted, purple_finder, scene
+from tests.models import THREE, dotted, purple_finder, scene
+from tests.readouts.phantoms import Phantom
 from tests.viewer.serving import Refused, viewing
 
 SIZE = 640, 480
@@ -189,15 +190,16 @@ def test_bad_arguments_get_a_short_error(folder):
 
     assert "slides holds no results" in error("slides", "--results", "slides")
     assert "is not a model bundle" in error("slides", "--model", "slides")
+    assert "slides is no encoder" in error("slides", "--encoder", "slides")
     assert "nowhere.svs does not exist" in error("nowhere.svs")
     with socket.create_server(("127.0.0.1", 0)) as taken:
         assert "is in use" in error("slides", "--port", taken.getsockname()[1])
 
 
 def test_read_outs_have_their_figures_and_ctrl_c_stops_it(tmp_path):
-    pixels, cells = dotted(CENTRES, radius=4, colour=(110, 70, 40))
-    pixels[cells == 0] -= np.uint8([80, 0, 0])  # from eosin's pink to haematoxylin's blue
-    pixels[:32] = pixels[-32:] = GLASS
+    cells = dotted(CENTRES, radius=4)[1] > 0
+    stroma = np.pad(np.full((416, 640), -1.0), [(32, 32), (0, 0)], constant_values=np.nan)
+    pixels = Phantom(stroma).image(dab=0.8 * cells)
     slide = write_svs(tmp_path / "a.svs", pixels, mpp=1, compression="zlib")
     (outlines := tmp_path / "half.geojson").write_text(geojson(feature(square(0, 0, 350))))
     (outcome,) = steadyslide.measure(slide, marker="cd3", epithelium=outlines, out=tmp_path / "out")

@@ -3,6 +3,7 @@
 import json
 import re
 
+import numpy as np
 import pytest
 
 from steadyslide.io.manifests.manifest import read_manifest
@@ -10,6 +11,7 @@ from steadyslide.models.bundle import load_bundle
 from tests.browser import chromium
 from tests.cohorts import project_of, write_images
 from tests.commands import kill
+from tests.data.alignment import made
 from tests.io.slides.made import write_svs
 from tests.models import PURPLE, purple_finder, scene
 from tests.viewer.serving import viewing
@@ -24,10 +26,15 @@ COLOUR_AT = """([selector, x, y]) => {
 SLIDE, LAYERS = ".image > * > .openseadragon-canvas > canvas", ".overlay"
 
 
+@pytest.fixture(scope="module")
+def browser():
+    with chromium() as opened:
+        yield opened
+
+
 @pytest.fixture
-def context():
-    with chromium() as browser:
-        context = browser.new_context(viewport={"width": 1280, "height": 820})
+def context(browser):
+    with browser.new_context(viewport={"width": 1280, "height": 820}) as context:
         context.errors, context.addresses = [], []
         context.on("weberror", lambda error: context.errors.append(error.error.message))
         context.on("console", lambda one: "Policy" in one.text and context.errors.append(one.text))
@@ -117,6 +124,18 @@ def test_looking_and_comparing(context, tmp_path, slide):
         tab.says(".legend", NAME)
         assert page.inner_text("h1") == f"{NAME}.svs"
         assert page.locator("img").count() == 0
+        assert page.locator(".navigator").is_visible()
+        tab.until(page.locator(".thumbnail[style*='data:image/jpeg']").count)
+
+        wash = tab.colour(LAYERS, ON_RING)[3]
+        page.get_by_label("Opacity").fill("0.5")
+        tab.until(lambda: tab.colour(LAYERS, ON_RING)[3] == pytest.approx(wash / 2, abs=1))
+        page.get_by_label("Tissue").first.check()
+        tab.says(".legend", "Tissue")
+        page.keyboard.press("t")
+        page.keyboard.press("Shift+C")
+        tab.says(".legend", "Probability")
+        page.keyboard.press("Shift+C")
 
         whole = tab.place
         page.mouse.move(*tab.on_screen(*ON_RING))
@@ -149,9 +168,24 @@ def test_looking_and_comparing(context, tmp_path, slide):
         tab.says(".message", "cut.svs is unreadable")
 
 
+def test_a_rescan_lies_over_the_first_scan(context, tmp_path):
+    made.write_png(tmp_path / "a.png", first := made.tissue())
+    made.write_png(tmp_path / "b.png", np.rot90(first))
+    with viewing(tmp_path, "a.png", "b.png") as viewer:
+        page = (tab := Tab(context, viewer.address)).page
+        page.get_by_role("button", name="Compare").click()
+        page.select_option("#other-slide", label="b.png")
+        tab.says("#other-notes", "Aligned as a rescan")
+
+        def greys(pane):
+            return [sum(tab.colour(SLIDE, (x, 200), pane)[:3]) / 3 for x in range(120, 360, 20)]
+
+        tab.until(lambda: np.ptp(greys(1)) > 30 and greys(2) == pytest.approx(greys(1), abs=15))
+
+
 def test_drawing_teaching_and_saving(context, tmp_path, slide):
     project = project_of(tmp_path / "project", write_images(tmp_path / "project", 2), task="pixels")
-    with viewing(tmp_path, slide) as viewer:
+    with viewing(tmp_path, slide, HF_HUB_OFFLINE=1) as viewer:
         page = (tab := Tab(context, viewer.address)).page
         page.get_by_role("button", name="Rename").first.click()
         page.keyboard.type("Epithelium\n")
@@ -164,6 +198,12 @@ def test_drawing_teaching_and_saving(context, tmp_path, slide):
         tab.until(lambda: tab.is_marked(ON_RING_TOO) and not tab.is_marked(OFF_RING))
         both = [("Epithelium", 210, 240), ("Other", 310, 80)]
         assert drawn_on(slide) == both
+
+        page.get_by_label("Features").select_option(label="Encoder (download)")
+        tab.says("#lesson", "Cannot download")
+        assert page.get_by_role("button", name="Save model").is_disabled()
+        page.get_by_label("Features").select_option("builtin")
+        tab.says("#lesson", "unvalidated")
 
         page.keyboard.press("e")
         tab.drag((210, 200), (210, 280))

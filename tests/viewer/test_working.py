@@ -6,9 +6,13 @@ from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import pytest
+from huggingface_hub.constants import HF_HUB_CACHE
 
 import steadyslide
 from steadyslide.io.slides.slide import open_slide
+from steadyslide.models.bundle import load_bundle
+from steadyslide.models.encoders.filters import BUILT_IN
+from steadyslide.models.encoders.loading import DEFAULT, choose_encoder
 from steadyslide.viewer.drawings import Draw, edit_drawing, load_drawing, with_drawings
 from tests.io.annotations.files import feature, geojson, square
 from tests.io.slides.made import write_svs
@@ -79,13 +83,19 @@ def test_strokes_on_a_read_only_slide_go_to_the_home_folder(tmp_path, slide, mon
         assert [one.name for one in load_drawing(opened).strokes] == ["before", "after", "last"]
 
 
-def test_segment_with_the_saved_model_gives_what_was_on_screen(tmp_path, slide):
-    lesson = {"targets": [{"name": "Ring", "colour": "#00c88c"}], "mpp": 1, "encoder": False}
+@pytest.mark.parametrize("encoder", [False, True])
+def test_segment_with_the_saved_model_gives_what_was_on_screen(tmp_path, slide, encoder):
+    if encoder and not choose_encoder():
+        pytest.skip("needs the default encoder")
+    cache = {"HF_HUB_CACHE": HF_HUB_CACHE} if encoder else {}
+    features = {"mpp": 1, "encoder": encoder}
+    lesson = {"targets": [{"name": "Ring", "colour": "#00c88c"}], "features": features}
 
     def mask(viewer, model):
         return viewer.whole("a.svs", f"sources/{model}/layers/mask", (640, 480))
 
-    with viewing(tmp_path, "slides") as viewer:
+    with viewing(tmp_path, "slides", **cache) as viewer:
+        assert viewer.get("encoder") == {"name": DEFAULT.name, "is_at_hand": encoder}
         viewer.draw("a.svs", "Ring", (210, 240), (230, 180))
         with pytest.raises(Refused, match="422"):
             viewer.post("learn", lesson=lesson)
@@ -101,5 +111,8 @@ def test_segment_with_the_saved_model_gives_what_was_on_screen(tmp_path, slide):
     found, ring = on_screen[..., 3] > 0, scene()[1]
     assert 2 * (found & ring).sum() / (found.sum() + ring.sum()) > 0.8
     steadyslide.segment(slide, model=tmp_path / "model", out=tmp_path / "out")
-    with viewing(tmp_path, "slides", "--results", "out") as viewer:
+    assert load_bundle(tmp_path / "model").card.encoder == (DEFAULT.name if encoder else BUILT_IN)
+    with viewing(tmp_path, "slides", "--results", "out", "--encoder", BUILT_IN) as viewer:
         assert np.array_equal(mask(viewer, model), on_screen)
+        notes = viewer.get(f"slides/{viewer.ids['a.svs']}/sources/{model}/notes")
+        assert ("unvalidated" in notes["warnings"][0], viewer.get("encoder")) == (True, None)

@@ -17,6 +17,7 @@ def view(
     results: Annotated[
         list[Path] | None, option("DIR", "Of tissue, segment or measure; may repeat.")
     ] = None,
+    encoder: Annotated[str | None, option("NAME", "To learn strokes on, as for teach.")] = None,
     mpp: Mpp = None,
     port: Annotated[int | None, option("N", "On 127.0.0.1.", min=0, max=65535)] = None,
     no_browser: Annotated[
@@ -36,4 +37,5 @@ def view(
         from steadyslide.api import load_model
 
         bundles = {name: load_model(name) for name in model}
-    serve(Library(inputs, bundles, results or [], mpp), port, announce, not no_browser)
+    library = Library(inputs, bundles, results or [], mpp, encoder)
+    serve(library, port, announce, not no_browser)

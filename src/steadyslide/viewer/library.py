@@ -16,6 +16,7 @@ from steadyslide.io.slides.files import main_file
 from steadyslide.io.slides.scenes import slide_exists
 from steadyslide.io.slides.slide import Slide, fallback_mpp, open_slide
 from steadyslide.viewer.drawings import with_drawings
+from steadyslide.viewer.encoder import EncoderChoice
 from steadyslide.viewer.results import Result, Results, model_id
 
 if TYPE_CHECKING:
@@ -82,6 +83,7 @@ class Library:
         models: Mapping[str, "Bundle"],
         results: Sequence[Path] = (),
         mpp: float | None = None,
+        encoder: str | None = None,
     ) -> None:
         entries = gather_annotated(inputs, None)
         if not any(slide_exists(entry.slide) for entry in entries):
@@ -96,6 +98,7 @@ class Library:
             if result.model:
                 title = f"{result.summary['model']['name']} ({result.folder.resolve().parent.name})"
                 self.model_titles.setdefault(result.model, title)
+        self.encoder = EncoderChoice(encoder)
         self._cases, self._alignments = Cache[Case](_OPEN_SLIDES), Cache["Alignment"](_ALIGNMENTS)
 
     def case(self, id: str) -> Case:

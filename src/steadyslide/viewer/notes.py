@@ -39,4 +39,5 @@ def live_notes(case: Case, model: "Model") -> Notes:
     from steadyslide.inference.out_of_domain import assess
 
     doubt, _ = assess(case.predictor(model))
-    return Notes(lines=["Running live on what is in view."], warnings=[doubt] if doubt else [])
+    warnings = list(filter(None, [doubt, model.card.warning]))
+    return Notes(lines=["Running live on what is in view."], warnings=warnings)

@@ -42,6 +42,7 @@ def application(library: Library, token: str, static: Path) -> ASGIApp:
         _route("GET", "/slides/{slide}/strokes", working.strokes),
         _route("POST", "/slides/{slide}/strokes", working.edit),
         _route("GET", "/drawn", working.drawn),
+        _route("GET", "/encoder", library.encoder.describe),
         _route("POST", "/slides/{slide}/prepare", working.prepare),
         _route("POST", "/learn", working.learn),
         _route("GET", "/places", working.places),

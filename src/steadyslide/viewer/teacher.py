@@ -5,7 +5,7 @@ from contextlib import suppress
 from functools import partial
 from pathlib import Path
 from threading import Lock
-from typing import TYPE_CHECKING, Annotated, NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 from pydantic import BaseModel, Field
 
@@ -28,7 +28,10 @@ if TYPE_CHECKING:
 _OPEN_SLIDES = 16
 _KEPT = 4  # another tab, or a tile on its way, may want an earlier one
 
-Detail = Annotated[float, Field(ge=0.1, le=16)]  # the model's µm/px
+
+class Features(BaseModel, frozen=True):
+    mpp: float = Field(ge=0.1, le=16)  # the model's
+    encoder: bool  # or the built-in ones alone
 
 
 class Target(BaseModel):
@@ -38,7 +41,7 @@ class Target(BaseModel):
 
 class Lesson(BaseModel):
     targets: list[Target] = Field(min_length=1, max_length=32)
-    mpp: Detail
+    features: Features
 
 
 class Taught(NamedTuple):
@@ -63,15 +66,15 @@ class Teacher:
                     found[id] = slide, shapes
         return found
 
-    def prepare(self, case: Case, mpp: float) -> None:
+    def prepare(self, case: Case, features: Features) -> None:
         """Do ahead what the first prediction on a slide would wait for."""
         _ = case.tissue
-        self._learner(mpp).prepare(case.slide)
+        self._learner(features).prepare(case.slide)
 
     def learn(self, lesson: Lesson) -> str:
         """Learn from the strokes as they are on the disk, and return the model's id."""
         with self._lock:
-            learner = self._learner(lesson.mpp)
+            learner = self._learner(lesson.features)
             legend = [Key(target.name, target.colour) for target in lesson.targets]
             bundle = learner.learn(self.drawings().values(), [key.name for key in legend])
             assert learner.model
@@ -92,7 +95,8 @@ class Teacher:
         with drafting(folder) as draft:
             self.taught(id).bundle.save(draft)
 
-    def _learner(self, mpp: float) -> "Learner":
+    def _learner(self, features: Features) -> "Learner":
         from steadyslide.teaching.learner import Learner
 
-        return self._learners.get(mpp, lambda: Learner(mpp))
+        encoder = self._library.encoder.load() if features.encoder else None
+        return self._learners.get(features, lambda: Learner(features.mpp, encoder))

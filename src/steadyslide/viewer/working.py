@@ -11,7 +11,7 @@ from steadyslide.io.annotations.drawing import ClassName, visible_shapes
 from steadyslide.io.slides.slide import Slide
 from steadyslide.viewer.drawings import Drawing, Edit, edit_drawing, load_drawing
 from steadyslide.viewer.library import Library
-from steadyslide.viewer.teacher import Detail, Lesson, Teacher
+from steadyslide.viewer.teacher import Features, Lesson, Teacher
 
 Json = dict[str, Any]
 Folder = Annotated[str, Field(pattern=r"^[^\x00]+$")]
@@ -36,8 +36,8 @@ class Working:
             for id, (_, shapes) in self._teacher.drawings().items()
         }
 
-    def prepare(self, slide: str, mpp: Detail) -> None:
-        self._teacher.prepare(self._library.case(slide), mpp)
+    def prepare(self, slide: str, features: Features) -> None:
+        self._teacher.prepare(self._library.case(slide), features)
 
     def learn(self, lesson: Lesson) -> Json:
         return {"model": self._teacher.learn(lesson)}

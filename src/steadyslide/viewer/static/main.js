@@ -57,10 +57,11 @@ byId("drawing").open = !models.length || innerHeight > 800;
 watch(["otherSlide"], () => (byId("drawing").open &&= !state.otherSlide || state.tool !== "move"));
 watch(["tool"], () => (byId("drawing").open ||= state.tool !== "move"));
 
-showSlideList(new Promise((resolve) => left.addEventListener("loaded", resolve)));
+const firstPicture = new Promise((resolve) => left.addEventListener("loaded", resolve));
+showSlideList(firstPicture);
 showLayerPanel(scenes);
 showClasses();
-showTeaching();
+showTeaching(firstPicture);
 showStrokes(left);
 showTools(left);
 connectDialogs();

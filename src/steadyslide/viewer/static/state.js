@@ -18,6 +18,7 @@ export const state = {
   classes: [], // each has a name, a colour and isTarget
   activeClass: 0,
   detail: 1, // the taught model's µm/px
+  usesEncoder: false,
   drawn: {}, // for each slide with strokes, the colour of each class on it
   taught: null, // the id of the model that the strokes now give
 };
