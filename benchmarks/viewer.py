@@ -1,6 +1,7 @@
 """The viewer's speed and memory, in Chromium: python -m benchmarks.viewer WORK [PART]...
 
-WORK keeps a 61,440 × 65,024 px slide, and the nuclei that `segment` finds on it.
+WORK keeps a 61,440 × 65,024 px slide, and the nuclei that `segment` finds on it. The parts are
+look, builtin, encoder, live and nuclei.
 """
 
 import os
@@ -18,6 +19,8 @@ from playwright.sync_api import sync_playwright
 
 from benchmarks.speed import slides
 from benchmarks.speed.processes import BIN, ROOT, run
+from steadyslide.models.encoders.filters import BUILT_IN
+from steadyslide.models.encoders.loading import DEFAULT
 
 MODELS = ROOT.parent / "shared/released/7116509"
 WINDOW = {"width": 1920, "height": 1080}
@@ -91,8 +94,8 @@ class Viewer:
 
 
 @contextmanager
-def viewing(browser, *arguments):
-    page = browser.new_page(viewport=WINDOW)
+def viewing(browser, *arguments, window=WINDOW):
+    page = browser.new_page(viewport=window)
     page.add_init_script(PROBE)
     environment = {k: v for k, v in os.environ.items() if k != "PYTHONDONTWRITEBYTECODE"}
     command = [BIN / "steadyslide", "view", *arguments, "--no-browser", "--port", "0"]
@@ -143,12 +146,21 @@ def look(browser, work):
                 report(f"New screenful at {20 * zoom:g}×, {suffix}", timings)
 
 
-def teach(browser, work):
+def builtin(browser, work):
+    teach(browser, work, BUILT_IN)
+
+
+def encoder(browser, work):
+    teach(browser, work, str(DEFAULT))
+
+
+def teach(browser, work, features):
+    name = "built-in" if features == BUILT_IN else "encoder"
     (folder := work / "drawn").mkdir(exist_ok=True)
     for old in folder.iterdir():
         old.unlink()
     (slide := folder / "slide.svs").symlink_to(slides.slide(work, "large", "sparse"))
-    with viewing(browser, slide) as viewer:
+    with viewing(browser, slide, "--encoder", features) as viewer:
 
         def stroke(number):
             viewer.page.keyboard.press(str(number % 2 + 1))
@@ -160,9 +172,9 @@ def teach(browser, work):
             stroke(0)
             first = viewer.timed(lambda: stroke(1))
             if not round_:
-                report("First prediction, at 20×", [first])
+                report(f"First prediction at 20×, {name}", [first])
             timings = [viewer.timed(lambda n=n: stroke(n)) for n in range(2, 2 + REPEATS)]
-            title = f"Stroke to prediction, at {20 * zoom:g}×"
+            title = f"Stroke to prediction at {20 * zoom:g}×, {name}"
             report(title, timings, f"{viewer.peak_mib:.0f} MiB")
 
 
@@ -196,7 +208,7 @@ def main(work, *parts):
     print("| | Median | Slowest | Server | Browser | Load | |\n|---|--:|--:|--:|--:|--:|---|")
     with sync_playwright() as playwright:
         browser = playwright.chromium.launch(executable_path=shutil.which("chromium"))
-        for part in look, teach, live, nuclei:
+        for part in look, builtin, encoder, live, nuclei:
             if not parts or part.__name__ in parts:
                 part(browser, Path(work).resolve())
 
