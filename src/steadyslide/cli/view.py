@@ -1,5 +1,6 @@
 """The command that serves the viewer."""
 
+import os
 from pathlib import Path
 from typing import Annotated
 
@@ -12,7 +13,7 @@ def view(
     inputs: Inputs,
     model: Annotated[
         list[str] | None,
-        typer.Option("--model", metavar="MODEL", help="A bundle or an MLflow URI; may repeat."),
+        typer.Option("--model", metavar="MODEL", help="As for segment; may repeat."),
     ] = None,
     results: Annotated[
         list[Path] | None, option("DIR", "Of tissue, segment or measure; may repeat.")
@@ -25,6 +26,8 @@ def view(
     ] = False,
 ) -> None:
     """Look at slides and results in the browser, draw a few strokes, and get a model."""
+    # Before NumPy loads. On a head's small matrices, BLAS's threads only keep the tiles waiting.
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
     from steadyslide.viewer.library import Library
     from steadyslide.viewer.server import serve
 
