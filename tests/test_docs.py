@@ -21,6 +21,7 @@ from steadyslide.settings.sampling import Sampler
 from steadyslide.settings.training import RunSettings
 from steadyslide.tasks import all_tasks
 from tests.commands import ROOT, run
+from tests.viewer.serving import viewing
 
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
 
@@ -143,6 +144,15 @@ def test_the_teaching_page_runs(tmp_path):
     offline = {"HF_HUB_OFFLINE": 1, "HF_HUB_CACHE": tmp_path / "empty"}
     printed = run("bash", "-e", "-c", *blocks("teach.md", "sh"), cwd=tmp_path, env=offline)
     assert ("1 of 1 slides done" in printed, printed.count("is unvalidated")) == (True, 2)
+
+
+def test_the_viewers_page_runs(tmp_path):
+    demo, view = map(str.split, blocks("viewer.md", "sh")[0].splitlines())
+    run(*demo, cwd=tmp_path)
+    assert view[:2] == ["steadyslide", "view"]
+    with viewing(tmp_path, *view[2:]) as viewer:
+        status = viewer.get(f"slides/{viewer.ids['synthetic_01_p16.ndpi']}/status")
+    assert (status["has"], status["warnings"]) == (["annotation"], [])
 
 
 def test_the_releasing_page_runs(project):
