@@ -24,7 +24,7 @@ class EncoderChoice:
         """Return None if only the built-in features are wanted."""
         if self._name is not None:
             encoder = self.load()
-            return encoder and Described(name=encoder.name, is_at_hand=True)
+            return Described(name=encoder.name, is_at_hand=True) if encoder else None
         from huggingface_hub import try_to_load_from_cache
 
         from steadyslide.models.encoders.loading import CHECKPOINTS, CONFIG, DEFAULT

@@ -75,7 +75,7 @@ class Results:
         """A slide's content is hashed only if it has been moved or touched since."""
         place, content = slide.resolve(), ""
         own, warnings = [], list(self._failures.get(str(place), ()))
-        for result in self._by_name.get(slide.name) or self._by_name.get(place.name, ()):
+        for result in self._by_name.get(slide.name) or self._by_name.get(place.name, []):
             is_here = result.slide.resolve() == place
             is_known = is_here and changed <= result.written
             content = content or ("" if is_known else slide_digest(slide))

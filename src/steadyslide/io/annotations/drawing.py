@@ -92,8 +92,8 @@ def _polygons(geometries: Any) -> Any:
 @lru_cache(maxsize=4096)
 def _area(points: tuple[tuple[float, float], ...], radius: float | None) -> BaseGeometry:
     if radius:
-        path = shapely.LineString([points[0], *points])
-        path = path.simplify(_TOLERANCE * radius, preserve_topology=False)
+        line = shapely.LineString([points[0], *points])
+        path = line.simplify(_TOLERANCE * radius, preserve_topology=False)
         return path.buffer(radius, quad_segs=8).simplify(_TOLERANCE * radius / 2)
     try:
         return enclosed(np.array(points))
