@@ -23,8 +23,8 @@ from steadyslide.models.encoders.encoder import SIDE, Encoder
 from steadyslide.settings.evaluation import EvaluateSettings
 from steadyslide.settings.labels import MAX_CLASSES, Meaning, name_key
 from steadyslide.teaching.features import WINDOW, Features, array_cache
-from steadyslide.teaching.head import THRESHOLD, fit_head, head_graph, whole_graph
-from steadyslide.teaching.samples import MOST_SHAPES, Samples
+from steadyslide.teaching.head import THRESHOLD, Example, fit_head, head_graph, whole_graph
+from steadyslide.teaching.samples import Samples
 
 log = logging.getLogger(__name__)
 
@@ -84,11 +84,11 @@ class Learner:
             numbered = [(s.geometry, own if isinstance(own, int) else 0) for s, own in pairs]
             if shapes and samples.add(slide, content := self.prepare(slide), numbered):
                 slides.add(content)
-        for number, count in samples.drawn.items():
-            if count > MOST_SHAPES:
-                name = ["other", *targets][number]
-                log.warning("Of %d shapes of %s, it learns from %d.", count, name, MOST_SHAPES)
         _require_examples(by_class := samples.by_class(), targets)
+        for number, name in enumerate(["other", *targets]):
+            if (drawn := samples.drawn[number]) > (used := len(by_class[number])):
+                cause = "the rest are specks, covered by others, or too many"
+                log.warning("Of %d shapes of %s, it learns from %d: %s.", drawn, name, used, cause)
         encoders, channels = self._features.encoders, self._channels
         head = head_graph(fit_head(by_class, samples.changes(), [*channels.values()]), channels)
         graph, weights = whole_graph(encoders, head), encoders[-1].weights
@@ -134,7 +134,7 @@ def _meanings(targets: Sequence[str]) -> dict[str, Meaning]:
     return meanings
 
 
-def _require_examples(by_class: Sequence[Sequence[Floats]], targets: Sequence[str]) -> None:
+def _require_examples(by_class: Sequence[Sequence[Example]], targets: Sequence[str]) -> None:
     if lacking := [name for name, shapes in zip(targets, by_class[1:], strict=True) if not shapes]:
         raise TrainingError(f"Nothing is drawn as {name_some(lacking)}. Draw a stroke of it.")
     if sum(map(bool, by_class)) < 2:
