@@ -26,7 +26,8 @@ def call(line, *more, **variables):
 
 
 def install():
-    done, sources = VENV / "installed", (ROOT / "requirements.txt", ROOT / "pyproject.toml")
+    done = VENV / "installed"
+    sources = (ROOT / name for name in ("requirements.txt", "pyproject.toml", "package-lock.json"))
     if done.exists() and all(one.stat().st_mtime <= done.stat().st_mtime for one in sources):
         return
     if not VENV.exists():

@@ -19,7 +19,7 @@ class TissueModel(PythonModel):  # type: ignore[misc]
     def load_context(self, context: Any) -> None:
         self.bundle = load_bundle(Path(context.artifacts["bundle"]))
 
-    def predict(self, context: Any, model_input: Any, params: Any = None) -> Any:
+    def predict(self, context: Any, model_input: np.ndarray, params: Any = None) -> Any:
         window = self.bundle.card.window
         _, height, width, _ = model_input.shape
         rim = [(window.margin, window.margin + -side % window.align) for side in (height, width)]
