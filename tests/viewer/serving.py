@@ -65,7 +65,7 @@ def viewing(folder, *arguments, port=0, **env):
     """`folder` is also its home, so that it finds no encoder and no strokes but the test's."""
     command = "steadyslide", "view", *arguments, "--no-browser", "--port", port
     pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE, "text": True}
-    homes = {"HOME": folder, "HF_HUB_CACHE": folder / ".hub"}
+    homes = {"HOME": folder, "USERPROFILE": folder, "HF_HUB_CACHE": folder / ".hub"}
     with started(*command, cwd=folder, env=homes | env, **pipes) as process:
         yield Viewer(process)
         kill(process)

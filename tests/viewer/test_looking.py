@@ -13,6 +13,7 @@ import tifffile
 
 import steadyslide
 from steadyslide.models.card import PostProcessing
+from tests.commands import posix_only
 from tests.commands import steadyslide as command
 from tests.data.alignment import made
 from tests.io.annotations.files import feature, geojson, square
@@ -196,6 +197,7 @@ def test_bad_arguments_get_a_short_error(folder):
         assert "is in use" in error("slides", "--port", taken.getsockname()[1])
 
 
+@posix_only
 def test_read_outs_have_their_figures_and_ctrl_c_stops_it(tmp_path):
     cells = dotted(CENTRES, radius=4)[1] > 0
     stroma = np.pad(np.full((416, 640), -1.0), [(32, 32), (0, 0)], constant_values=np.nan)

@@ -71,6 +71,7 @@ def test_a_file_that_somebody_else_wrote_or_changed_is_never_overwritten(slide):
 
 def test_strokes_on_a_read_only_slide_go_to_the_home_folder(tmp_path, slide, monkeypatch):
     monkeypatch.setenv("HOME", str(tmp_path))
+    monkeypatch.setenv("USERPROFILE", str(tmp_path))
     beside = draw(slide, "before").path
     with monkeypatch.context() as patched:  # root may write anywhere
         patched.setattr(os, "access", lambda path, mode: path != slide.parent)
