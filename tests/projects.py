@@ -16,6 +16,7 @@ SMALL = {
         "steps_per_epoch": 250,
         "batch_size": 8,
         "learning_rate": 0.02,
+        "pair_weight": 1,  # four channels can't make both scanners' features alike
     },
     "tile": {"mpp": 2.0, "size": 64},
     "runs": {"plain": {}, "stability": {"alpha": 1, "distortion": "stain", "supervise": "both"}},

@@ -55,10 +55,17 @@ def test_augmentation_gets_the_same_colours_but_no_pairs_and_a_plain_run_neither
 
 
 def test_colours_are_transferred_and_the_picture_stays():
-    ours, like = tissue(0)[100:300, 100:300], tissue(1, stain=(150, 120, 30))[100:300, 100:300]
+    def mixed(seed, mean, stains):  # three stains, so that any covariance can be reached
+        logs = mean + np.random.default_rng(seed).normal(size=(200, 200, 3)) @ np.array(stains)
+        return (np.exp(logs) - 12).round().clip(0, 255).astype(np.uint8)
+
+    ours = mixed(0, (5, 4.6, 4.9), [(0.1, 0.15, 0.05), (0, 0.05, 0.02), (0.02, 0, 0.05)])
+    like = mixed(1, (4.8, 4.7, 4.2), [(0.12, 0.2, 0.2), (0.05, 0, 0), (0, 0.02, 0.1)])
     moved = transfer_colours(ours, like)
     found, wanted = (np.log(one.reshape(-1, 3) + 12.0) for one in (moved, like))
     assert found.mean(0) == pytest.approx(wanted.mean(0), abs=0.01)
-    assert np.cov(found.T) == pytest.approx(np.cov(wanted.T), abs=0.005)
-    assert np.corrcoef(moved[..., 1].ravel(), ours[..., 1].ravel())[0, 1] > 0.98
+    assert np.cov(found.T) == pytest.approx(np.cov(wanted.T), abs=0.002)
+    # The picture stays: each pixel's logarithms are one affine function of those that it had.
+    before = np.c_[np.log(ours.reshape(-1, 3) + 12.0), np.ones(len(found))]
+    assert (np.linalg.lstsq(before, found)[1] / len(found) < 0.01 * found.var(0)).all()
     assert np.abs(transfer_colours(ours, ours) - np.int16(ours)).max() <= 1

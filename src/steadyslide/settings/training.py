@@ -11,7 +11,17 @@ from steadyslide.settings.sampling import Sampler
 
 Distortion = Literal["none", "d1", "d2", "d3", "d4", "stain"]
 Property = Literal["colour", "contrast", "brightness", "blur", "noise"]
-_NETWORK_KEYS = "network", "width", "local_norm", "coarsest", "cell", "mpp", "patch", "view"
+_NETWORK_KEYS = (
+    "network",
+    "width",
+    "local_norm",
+    "colour",
+    "coarsest",
+    "cell",
+    "mpp",
+    "patch",
+    "view",
+)
 OPTIMIZER_SETTINGS = {
     "adamw": {"train.momentum", "train.weight_decay"},
     "sgd": {"train.momentum", "train.decay"},
@@ -23,6 +33,7 @@ class TrainSettings(Settings):
     network: str = "compact"
     width: int = Field(default=16, ge=4, le=128)
     local_norm: bool = True
+    colour: bool = True
     coarsest: Literal[8, 16, 32] = 16
     cell: Literal[1, 2, 4, 8] = 2
     dropout: float = Field(default=0, ge=0, lt=1)

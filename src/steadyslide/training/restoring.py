@@ -56,6 +56,6 @@ def _convolutions(graph: bytes) -> dict[tuple[int, ...], deque[tuple[Any, Any]]]
 def _other_network() -> TrainingError:
     return TrainingError(
         "The model that train.start_from names is not the network that params.yaml describes. "
-        "Give train the network, width, patch, coarsest, cell and local_norm that it was trained "
-        "with, or set start_from to null."
+        "Give train the network, width, patch, coarsest, cell, colour and local_norm that it was "
+        "trained with, or set start_from to null."
     )

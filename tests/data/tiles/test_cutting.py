@@ -82,7 +82,7 @@ def test_only_new_work_is_done_and_stale_shards_go(tmp_path, entry):
     entry.annotation.write_text(entry.annotation.read_text().replace("200", "230"))
     assert tile(tmp_path, both)[0] == 2
     assert tile(tmp_path, both, partly_covered="other")[0] == 2
-    assert len(list((tmp_path / "tiles").iterdir())) == 4
+    assert len(list((tmp_path / "tiles").iterdir())) == 5  # two shards, two listings, the notes
     assert (tmp_path / "tiles" / "notes").exists()
 
 

@@ -1,5 +1,7 @@
 """The small networks."""
 
+import numpy as np
+
 from steadyslide.models.networks.base import Network, Tensor, pooled
 from steadyslide.models.networks.unet import Scales, UNet, convolve
 from steadyslide.settings.training import TrainSettings
@@ -12,7 +14,7 @@ _STAGES = {4: (2, 1), 8: (4, 1), 16: (6, 2), 32: (8, 1)}
 class Compact(UNet):
     name = "compact"
     summary = "A small U-Net on the logarithm of each channel, with local normalisation"
-    settings = frozenset({"train.width", "train.local_norm", "train.coarsest"})
+    settings = frozenset({"train.width", "train.local_norm", "train.colour", "train.coarsest"})
 
     def settings_error(self, settings: TrainSettings, side: int) -> str | None:
         if settings.local_norm and side % NORM_STRIDE:
@@ -26,6 +28,8 @@ class Compact(UNet):
 
         # In log space, a scanner's brightness is an offset and its gamma a gain: both cancel out.
         density = ops.log(rgb / 255 + 0.05)
+        if not settings.colour:  # three equal channels, since LocalNorm is laid out for three
+            density = ops.matmul(density, np.full((3, 3), 1 / 3, np.float32))
         features = LocalNorm(dtype="float32")(density) if settings.local_norm else density
         scales = {2: convolve(features, settings.width, kernel=4, strides=2)}
         for stride, (factor, depth) in _STAGES.items():
