@@ -41,6 +41,7 @@ runs:
     alpha: 1
     distortion: stain
     supervise: both
+    train: {pair_weight: 2}  # the default suits a longer training
 
 search:
   vary: {}
