@@ -11,7 +11,7 @@ import steadyslide
 TITLES = {"p16": "As trained", "defocus": "Out of focus", "scanner": "Another scanner"}
 TITLES |= {"cd3": "Another stain"}
 
-figure = Figure((12, 2.45), layout="constrained")
+figure = Figure((12, 2.75), layout="constrained")
 slides = [f"data/slides/synthetic_11_{domain}.ndpi" for domain in TITLES]
 with TemporaryDirectory() as out:
     outcomes = steadyslide.segment(slides, model="models/best", out=out)
