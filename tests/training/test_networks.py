@@ -76,6 +76,14 @@ def test_a_networks_receptive_field_ends_within_its_halo(changes):
     assert not changed[(halo + align) // layout.cell :][: align // layout.cell].any()
 
 
+@pytest.mark.parametrize("colour", [True, False])
+def test_without_colour_a_network_cannot_tell_the_channels_apart(colour):
+    network, _, _ = built(colour=colour)
+    image = RNG.uniform(0, 255, (1, 32, 32, 3)).astype(np.float32)
+    first, swapped = (np.asarray(network(one)) for one in (image, image[..., ::-1].copy()))
+    assert np.allclose(first, swapped, atol=1e-5) != colour
+
+
 def test_local_norm_is_the_plain_formula():
     image = RNG.normal(np.linspace(-2, 0, 160)[:, None], 0.3, (1, 128, 160, 3)).astype(np.float32)
 
