@@ -24,7 +24,7 @@ from steadyslide.evaluation.evaluating import Evaluator
 from steadyslide.io.manifests.draft import write_manifest
 from steadyslide.io.manifests.inputs import gather_inputs
 from steadyslide.models.bundle import load_bundle
-from steadyslide.models.card import PostProcessing
+from steadyslide.models.card import Calibration, PostProcessing
 from steadyslide.pipeline.project import Project
 from steadyslide.pipeline.scaffold import init
 from steadyslide.pipeline.stages.split import split
@@ -69,7 +69,7 @@ def trained(options, fold):
         project = prepared(options, folder, fold)
         split(project)
         if kept.exists():
-            bundle = load_bundle(kept)
+            bundle = load_bundle(kept).with_card(calibration=Calibration())  # it is fitted again
         else:
             for stage in tile, validate:
                 stage(project)

@@ -32,10 +32,6 @@ train:
   batch_size: 12
   learning_rate: 0.006
   validation_tiles: 128
-  # With rescans: nuclei cover too little for KL, and alike features cost 0.01 of F1.
-  pair_share: 0.5
-  pair_weight: 0
-  mask_weight: 5
 
 runs:
   plain:
