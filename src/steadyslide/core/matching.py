@@ -1,12 +1,12 @@
-"""Pairing what was found with what is true, one to one."""
+"""Pairing what was found with what is true, one to one.
+
+SciPy is imported where it is used, since `segment` loads every task and would wait 0.15 s for it.
+"""
 
 from typing import Any
 
 import numpy as np
 import shapely
-from scipy.sparse import csr_array
-from scipy.sparse.csgraph import connected_components, min_weight_full_bipartite_matching
-from scipy.spatial import KDTree
 
 from steadyslide.core.geometry import Mask, Points
 from steadyslide.core.outlines import Geometries
@@ -20,6 +20,10 @@ def match_points(found: Points, confidence: Any, true: Points, radius: float) ->
     The most confident come first, so that at any threshold, the hits above it are as many as
     those points can have.
     """
+    from scipy.sparse import csr_array
+    from scipy.sparse.csgraph import connected_components
+    from scipy.spatial import KDTree
+
     hits = np.zeros(len(found), bool)
     if not len(found) or not len(true):
         return hits
@@ -37,6 +41,9 @@ def match_points(found: Points, confidence: Any, true: Points, radius: float) ->
 
 
 def _matched(rows: Any, columns: Any, confidence: Any) -> Mask:
+    from scipy.sparse import csr_array
+    from scipy.sparse.csgraph import min_weight_full_bipartite_matching
+
     count, true = len(confidence), columns.max() + 1
     rank = np.argsort(np.argsort(-confidence, kind="stable")) + 1.0
     # Each point may also take a column of its own, at a higher cost, and stay unmatched.
