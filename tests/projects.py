@@ -16,10 +16,17 @@ SMALL = {
         "steps_per_epoch": 250,
         "batch_size": 8,
         "learning_rate": 0.02,
-        "pair_weight": 1,  # four channels can't make both scanners' features alike
     },
     "tile": {"mpp": 2.0, "size": 64},
-    "runs": {"plain": {}, "stability": {"alpha": 1, "distortion": "stain", "supervise": "both"}},
+    "runs": {
+        "plain": {},
+        "stability": {
+            "alpha": 1,
+            "distortion": "stain",
+            "supervise": "both",
+            "train": {"pair_weight": 1},  # four channels can't make both scanners' features alike
+        },
+    },
     "evaluate": {"stress": ["defocus"], "stress_domains": ["synthetic-p16"]},
     "gate": {"floors": {"synthetic-p16": 0.85, "synthetic-scanner": 0.8}},
 }
