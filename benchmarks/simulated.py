@@ -7,7 +7,6 @@ the Aperio scan, and against those of the Hamamatsu scan's simulated copies.
 """
 
 import sys
-from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -20,9 +19,10 @@ from steadyslide.evaluation.stress import SIMULATIONS
 from steadyslide.io.slides.slide import open_slide
 from steadyslide.models.bundle import load_bundle
 from steadyslide.tasks.prediction import Predictor
+from tests.readouts.real_cells import tone_alone
 
 SCANNERS = dict(zip(("mild", "moderate", "severe"), SIMULATIONS["test"]["scanner"], strict=True))
-SCANNERS["moderate, tone alone"] = replace(SCANNERS["moderate"], hue_degrees=0, sharpening=0)
+SCANNERS["moderate, tone alone"] = tone_alone(SCANNERS["moderate"])
 
 
 def field(entry, bundle):

@@ -11,7 +11,7 @@ from steadyslide.io import hub
 from steadyslide.io.manifests.inputs import gather_annotated, gather_inputs
 from steadyslide.io.results.batch import Outcome
 from steadyslide.io.slides.slide import require_one_mpp
-from steadyslide.models.bundle import Bundle, download_published, load_bundle
+from steadyslide.models.bundle import MLFLOW_SCHEMES, Bundle, download_published, load_bundle
 from steadyslide.models.card import ModelCard
 
 if TYPE_CHECKING:
@@ -20,7 +20,7 @@ if TYPE_CHECKING:
 StrPath = str | PathLike[str]
 Inputs = StrPath | Sequence[StrPath]
 
-_SCHEMES = ("models:/", "runs:/", hub.SCHEME)
+_SCHEMES = (*MLFLOW_SCHEMES, hub.SCHEME)
 
 
 def inspect(

@@ -22,6 +22,7 @@ from steadyslide.models.weights import WEIGHTS, Weights
 
 GRAPH = "model.onnx"
 CARD = "model.json"
+MLFLOW_SCHEMES = "models:/", "runs:/"
 _CUDA, _CPU = "CUDAExecutionProvider", "CPUExecutionProvider"
 _GET_CUDA = 'Run `pip uninstall onnxruntime`, then `pip install "onnxruntime-gpu[cuda,cudnn]<1.27"`'
 _MAX_BYTES = {CARD: 2**27, GRAPH: 2**31}

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 from steadyslide.core.errors import TrainingError, name_some
 from steadyslide.data.tiles.cohort import TiledSlide, read_listing
-from steadyslide.models.bundle import Bundle, load_bundle
+from steadyslide.models.bundle import MLFLOW_SCHEMES, Bundle, load_bundle
 from steadyslide.models.card import SeenSlides, short_hashes
 from steadyslide.pipeline.project import Project
 from steadyslide.settings.training import TrainSettings
@@ -25,7 +25,7 @@ def start_model(
                 "Register a model first, name a bundle's folder there, or set it to null."
             )
         source = f"models:/{params.name}/{version}"
-    is_uri = source.startswith(("models:/", "runs:/"))
+    is_uri = source.startswith(MLFLOW_SCHEMES)
     bundle = download_bundle(store, source) if is_uri else load_bundle(project.locate(source))
     if bundle.card.encoder:
         raise TrainingError(

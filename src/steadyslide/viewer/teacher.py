@@ -15,6 +15,7 @@ from steadyslide.core.files import drafting
 from steadyslide.io.annotations.drawing import ClassName, Colour, visible_shapes
 from steadyslide.io.annotations.shapes import Shape
 from steadyslide.io.slides.slide import Slide
+from steadyslide.settings.labels import MAX_CLASSES
 from steadyslide.viewer.drawings import load_drawing
 from steadyslide.viewer.layers.base import Key
 from steadyslide.viewer.library import Case, Library, UnknownError
@@ -40,7 +41,7 @@ class Target(BaseModel):
 
 
 class Lesson(BaseModel):
-    targets: list[Target] = Field(min_length=1, max_length=32)
+    targets: list[Target] = Field(min_length=1, max_length=MAX_CLASSES)
     features: Features
 
 

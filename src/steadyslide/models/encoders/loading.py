@@ -48,12 +48,16 @@ def choose_encoder(name: str | None = None) -> Encoder | None:
         return None
 
 
-def load_encoder(source: str, sha256: str | None = None) -> Encoder:
-    """`source` is hf://OWNER/NAME[@REVISION] or a folder; `sha256` pins its checkpoint."""
+def load_encoder(source: str) -> Encoder:
+    """`source` is hf://OWNER/NAME[@REVISION] or a folder."""
     name, checkpoint = _locate(source)
     weights = Weights.read(checkpoint)
-    if wanted := sha256 or (DEFAULT_SHA256 if source == str(DEFAULT) else None):
-        _require_hash(checkpoint, weights.sha256, wanted)
+    if source == str(DEFAULT) and weights.sha256 != DEFAULT_SHA256:
+        raise EncoderError(
+            f"{checkpoint} has the SHA-256 {weights.sha256}, not {DEFAULT_SHA256}. If it is "
+            f"damaged, delete {checkpoint.resolve()} and fetch it again; if it has changed, name "
+            "its @REVISION."
+        )
     if weights.sha256 == DEFAULT_SHA256:
         return Encoder(DEFAULT.name, DEFAULT_GRAPH.read_bytes(), weights)
 
@@ -105,14 +109,6 @@ def _locate(source: str) -> tuple[str, Path]:
             f"{CONFIG} and {' or '.join(CHECKPOINTS)}."
         )
     return folder.name, checkpoint
-
-
-def _require_hash(checkpoint: Path, found: str, wanted: str) -> None:
-    if found != wanted.lower():
-        raise EncoderError(
-            f"{checkpoint} has the SHA-256 {found}, not {wanted}. If it is damaged, delete "
-            f"{checkpoint.resolve()} and fetch it again; if it has changed, name its @REVISION."
-        )
 
 
 def _cached(name: str, folder: Path) -> Encoder | None:
